@@ -359,3 +359,6 @@ replace (
 	k8s.io/pod-security-admission => k8s.io/pod-security-admission v0.31.0
 	k8s.io/sample-apiserver => k8s.io/sample-apiserver v0.31.0
 )
+
+// go-git asks for a release that dropped a function Argo CD calls, and needs nothing new from it.
+replace github.com/cyphar/filepath-securejoin => github.com/cyphar/filepath-securejoin v0.3.6
