@@ -1,0 +1,119 @@
+// Package aws emulates STS, the credential sources of an EKS pod, and EKS's token check and
+// DescribeCluster. Its identities are the ARNs of IAM roles and users.
+package aws
+
+import (
+	"context"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/argocd-keyless/argocd-keyless/test/e2e/cloud/emu"
+)
+
+// The actions in the call log.
+const (
+	AssumeRole                = "AssumeRole"
+	AssumeRoleWithWebIdentity = "AssumeRoleWithWebIdentity"
+	GetCallerIdentity         = "GetCallerIdentity"
+	PodIdentityCredentials    = "PodIdentityCredentials"
+	InstanceCredentials       = "InstanceCredentials"
+	DescribeCluster           = "DescribeCluster"
+)
+
+// Call is one request to an emulated API.
+type Call struct {
+	Action string
+	Host   string
+	// Caller is the role or user that signed the request, or the subject of a web identity token.
+	Caller string
+	// Role is the role asked for.
+	Role           string
+	SessionName    string
+	ExternalID     string
+	SourceIdentity string
+	Tags           map[string]string
+	// Duration is the session length asked for, or zero.
+	Duration time.Duration
+	// Error is the code of the refusal, if any.
+	Error string
+}
+
+// Emulator is AWS, in every partition.
+type Emulator struct {
+	*emu.Controls
+	engine *emu.Engine
+	calls  emu.Log[Call]
+
+	mu       sync.Mutex
+	roles    map[string]Role
+	sessions map[string]*session // by access key ID
+	clusters map[string]Cluster  // by name
+	entries  map[entryKey]accessEntry
+}
+
+// New returns an AWS with no roles.
+func New(engine *emu.Engine) *Emulator {
+	return &Emulator{
+		Controls: engine.Controls,
+		engine:   engine,
+		roles:    map[string]Role{},
+		sessions: map[string]*session{},
+		clusters: map[string]Cluster{},
+		entries:  map[entryKey]accessEntry{},
+	}
+}
+
+// Serves reports whether host is an STS or EKS API endpoint.
+func (e *Emulator) Serves(host string) bool {
+	_, ok := parseEndpoint(host)
+	return ok
+}
+
+// ServeHTTP answers for the hosts that Serves accepts.
+func (e *Emulator) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	switch at, _ := parseEndpoint(emu.Hostname(r)); at.service {
+	case serviceSTS:
+		e.serveSTS(w, r, at)
+	case serviceEKS:
+		e.serveEKS(w, r, at)
+	default:
+		http.NotFound(w, r)
+	}
+}
+
+// Calls lists the calls by or for an identity, or emu.Everyone, oldest first.
+func (e *Emulator) Calls(identity string) []Call {
+	return e.calls.Select(func(c Call) bool { return identity == emu.Everyone || c.Caller == identity || c.Role == identity })
+}
+
+// Count returns how many of an identity's Calls have the action.
+func (e *Emulator) Count(action, identity string) int {
+	count := 0
+	for _, call := range e.Calls(identity) {
+		if call.Action == action {
+			count++
+		}
+	}
+	return count
+}
+
+var faultWordings = map[emu.FaultKind]emu.Refusal{
+	emu.Throttle:    {Status: http.StatusBadRequest, Code: "Throttling", Message: "Rate exceeded"},
+	emu.Unavailable: {Status: http.StatusServiceUnavailable, Code: "ServiceUnavailable", Message: "Service is unavailable. Please try again later."},
+	emu.Deny:        {Status: http.StatusForbidden, Code: "AccessDenied", Message: "The caller is not authorized to perform this operation with an explicit deny in a service control policy"},
+}
+
+// handle logs a call and, unless a fault refuses it first, carries it out.
+func (e *Emulator) handle(ctx context.Context, call Call, carryOut func() *emu.Refusal) *emu.Refusal {
+	update := e.calls.Add(call)
+	refusal := e.engine.Inject(ctx, call.Action, call.Role, call.Caller).Refusal(faultWordings)
+	if refusal == nil {
+		refusal = carryOut()
+	}
+	if refusal != nil {
+		call.Error = refusal.Code
+		update(call)
+	}
+	return refusal
+}
