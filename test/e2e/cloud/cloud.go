@@ -18,7 +18,9 @@ import (
 	"slices"
 
 	"github.com/argocd-keyless/argocd-keyless/test/e2e/cloud/aws"
+	"github.com/argocd-keyless/argocd-keyless/test/e2e/cloud/azure"
 	"github.com/argocd-keyless/argocd-keyless/test/e2e/cloud/emu"
+	"github.com/argocd-keyless/argocd-keyless/test/e2e/cloud/gateway"
 	"github.com/argocd-keyless/argocd-keyless/test/e2e/cloud/google"
 	"github.com/argocd-keyless/argocd-keyless/test/e2e/cloud/testca"
 )
@@ -38,8 +40,10 @@ type ClusterRef struct {
 
 // Cloud is the running set of emulators.
 type Cloud struct {
-	AWS    *aws.Emulator
-	Google *google.Emulator
+	AWS     *aws.Emulator
+	Google  *google.Emulator
+	Azure   *azure.Emulator
+	Gateway *gateway.Gateway
 
 	ca      *testca.CA
 	proxy   *proxy
@@ -67,7 +71,9 @@ func Start(dir string) (*Cloud, error) {
 	}
 	c.AWS = aws.New(newEngine())
 	c.Google = google.New(newEngine())
-	if c.proxy, err = startProxy(c.ca, c.AWS, c.Google); err != nil {
+	c.Azure = azure.New(newEngine())
+	c.Gateway = gateway.New(c.Google)
+	if c.proxy, err = startProxy(c.ca, c.AWS, c.Google, c.Azure, c.Gateway); err != nil {
 		return nil, err
 	}
 	if err := c.prepareEnv(dir); err != nil {
@@ -79,6 +85,7 @@ func Start(dir string) (*Cloud, error) {
 // Close stops every listener and cuts every tunnel. It leaves the files in place.
 func (c *Cloud) Close() error {
 	errs := []error{c.proxy.close()}
+	c.Gateway.Close()
 	for _, engine := range c.engines {
 		errs = append(errs, engine.Close())
 	}
@@ -140,6 +147,8 @@ func (c *Cloud) Authenticate(ctx context.Context, cluster ClusterRef, bearerToke
 		return c.AWS.Authenticate(ctx, cluster.Name, bearerToken)
 	case GKE:
 		return c.Google.Authenticate(bearerToken)
+	case AKS:
+		return c.Azure.Authenticate(cluster.Name, bearerToken)
 	default:
 		return "", nil, fmt.Errorf("unknown provider %q", cluster.Provider)
 	}

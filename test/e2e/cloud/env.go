@@ -28,7 +28,7 @@ func (c *Cloud) prepareEnv(dir string) error {
 	for _, name := range []string{"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"} {
 		c.env = append(c.env, name+"="+c.ProxyURL())
 	}
-	for _, noIdentity := range []func() ([]string, error){c.AWS.NoIdentity, c.Google.NoIdentity} {
+	for _, noIdentity := range []func() ([]string, error){c.AWS.NoIdentity, c.Google.NoIdentity, c.Azure.NoIdentity} {
 		env, err := noIdentity()
 		if err != nil {
 			return err

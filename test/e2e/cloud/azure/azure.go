@@ -1,0 +1,142 @@
+// Package azure emulates Microsoft Entra ID, a managed identity endpoint, AKS's token check and
+// the Resource Manager calls that describe a cluster. Its identities are client IDs.
+package azure
+
+import (
+	"context"
+	"net/http"
+	"sync"
+
+	"github.com/argocd-keyless/argocd-keyless/test/e2e/cloud/emu"
+)
+
+// The actions in the call log.
+const (
+	ClientAssertion           = "ClientAssertion"
+	ManagedIdentityToken      = "ManagedIdentityToken"
+	GetManagedCluster         = "GetManagedCluster"
+	ListClusterUserCredential = "ListClusterUserCredential"
+)
+
+// Call is one request to an emulated API. Discovery documents name no client and are not logged.
+type Call struct {
+	Action   string
+	Host     string
+	ClientID string
+	TenantID string
+	// Subject is that of a client assertion.
+	Subject string
+	// Resource is what a token was asked for, or the ID of a cluster.
+	Resource string
+	// Error is the code of the refusal, if any, such as AADSTS700213.
+	Error string
+}
+
+// Cloud is one of Azure's separate clouds.
+type Cloud int
+
+// The emulated clouds.
+const (
+	Public Cloud = iota
+	USGovernment
+	China
+)
+
+type cloudNames struct {
+	authority, arm, legacyARM, audienceSuffix string
+}
+
+var clouds = map[Cloud]cloudNames{
+	Public:       {"login.microsoftonline.com", "management.azure.com", "management.core.windows.net", ""},
+	USGovernment: {"login.microsoftonline.us", "management.usgovcloudapi.net", "management.core.usgovcloudapi.net", "USGov"},
+	China:        {"login.chinacloudapi.cn", "management.chinacloudapi.cn", "management.core.chinacloudapi.cn", "China"},
+}
+
+// Authority returns the cloud's value for AZURE_AUTHORITY_HOST.
+func (c Cloud) Authority() string { return "https://" + clouds[c].authority + "/" }
+
+// Emulator is Azure, in all three clouds.
+type Emulator struct {
+	*emu.Controls
+	engine *emu.Engine
+	calls  emu.Log[Call]
+	hosts  map[string]http.Handler
+
+	mu       sync.Mutex
+	apps     map[string]App // by client ID
+	tokens   map[string]accessToken
+	clusters map[string]Cluster // by name
+}
+
+// New returns an Azure with no applications.
+func New(engine *emu.Engine) *Emulator {
+	e := &Emulator{
+		Controls: engine.Controls,
+		engine:   engine,
+		hosts:    map[string]http.Handler{},
+		apps:     map[string]App{},
+		tokens:   map[string]accessToken{},
+		clusters: map[string]Cluster{},
+	}
+	for cloud, names := range clouds {
+		e.hosts[names.authority] = entra{e, cloud}.routes()
+		e.hosts[names.arm] = resourceManager{e, cloud}
+	}
+	return e
+}
+
+// Serves reports whether host is an authority or a Resource Manager endpoint.
+func (e *Emulator) Serves(host string) bool { return e.hosts[host] != nil }
+
+// ServeHTTP answers for the hosts that Serves accepts.
+func (e *Emulator) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	handler := e.hosts[emu.Hostname(r)]
+	if handler == nil {
+		http.NotFound(w, r)
+		return
+	}
+	r.Body = http.MaxBytesReader(w, r.Body, emu.MaxBody)
+	handler.ServeHTTP(w, r)
+}
+
+// Calls lists the calls for a client ID, or emu.Everyone, oldest first.
+func (e *Emulator) Calls(clientID string) []Call {
+	return e.calls.Select(func(c Call) bool { return clientID == emu.Everyone || c.ClientID == clientID })
+}
+
+// Count returns how many of a client's Calls have the action.
+func (e *Emulator) Count(action, clientID string) int {
+	count := 0
+	for _, call := range e.Calls(clientID) {
+		if call.Action == action {
+			count++
+		}
+	}
+	return count
+}
+
+// dialect is how a family of endpoints words faults and writes errors.
+type dialect struct {
+	faults map[emu.FaultKind]emu.Refusal
+	write  func(http.ResponseWriter, *emu.Refusal)
+}
+
+// answer logs a call and, unless a fault refuses it first, sends what carryOut returns.
+func (e *Emulator) answer(ctx context.Context, w http.ResponseWriter, d dialect, call Call, carryOut func() (emu.Object, *emu.Refusal)) {
+	update := e.calls.Add(call)
+	var body emu.Object
+	refusal := e.engine.Inject(ctx, call.Action, call.ClientID).Refusal(d.faults)
+	if refusal == nil {
+		body, refusal = carryOut()
+	}
+	if refusal == nil {
+		emu.WriteJSON(w, http.StatusOK, body)
+		return
+	}
+	call.Error = refusal.Code
+	update(call)
+	if refusal.Status == http.StatusTooManyRequests {
+		w.Header().Set("Retry-After", "1")
+	}
+	d.write(w, refusal)
+}
