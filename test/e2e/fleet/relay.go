@@ -1,0 +1,146 @@
+package fleet
+
+import (
+	"net"
+	"sync"
+)
+
+// RelayMode is what a Relay does with connections.
+type RelayMode int
+
+const (
+	// Pass carries bytes both ways.
+	Pass RelayMode = iota
+	// Refuse cuts open connections and closes the port, so that new ones are refused.
+	Refuse
+	// Hang accepts connections but holds back the bytes of all, until the mode changes.
+	Hang
+)
+
+// Relay is one more address of a cluster, with outages of its own. Argo CD tells clusters apart by
+// URL, so a relay gives a test its own cluster entry without the cost of an API server.
+type Relay struct {
+	Endpoint
+
+	mu       sync.Mutex
+	changed  *sync.Cond
+	mode     RelayMode
+	listener net.Listener
+	open     map[net.Conn]struct{}
+	accepted int
+}
+
+// NewRelay returns a relay to the cluster in Pass mode. It lasts until Close or the fleet's end.
+func (c *Cluster) NewRelay() (*Relay, error) {
+	port, err := FreePort()
+	if err != nil {
+		return nil, err
+	}
+	r := &Relay{Endpoint: newEndpoint(c, port), open: map[net.Conn]struct{}{}}
+	r.changed = sync.NewCond(&r.mu)
+	if err := r.Set(Pass); err != nil {
+		return nil, err
+	}
+	c.fleet.onStop(r.Close)
+	return r, nil
+}
+
+// Set changes the mode.
+func (r *Relay) Set(mode RelayMode) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.mode = mode
+	r.changed.Broadcast()
+
+	switch {
+	case mode == Refuse && r.listener != nil:
+		for conn := range r.open {
+			_ = conn.Close()
+		}
+		listener := r.listener
+		r.listener = nil
+		return listener.Close()
+	case mode != Refuse && r.listener == nil:
+		listener, err := net.Listen("tcp", r.Addr)
+		if err != nil {
+			return err
+		}
+		r.listener = listener
+		go r.accept(listener)
+	}
+	return nil
+}
+
+// Close frees the port and cuts all connections.
+func (r *Relay) Close() error { return r.Set(Refuse) }
+
+// Accepted counts the connections so far. Refused ones never reach the relay.
+func (r *Relay) Accepted() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.accepted
+}
+
+// Open counts the current connections. One that is abandoned during Hang counts until Hang ends.
+func (r *Relay) Open() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.open)
+}
+
+func (r *Relay) accept(listener net.Listener) {
+	for {
+		client, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		r.mu.Lock()
+		r.accepted++
+		r.open[client] = struct{}{}
+		r.mu.Unlock()
+		go r.carry(client)
+	}
+}
+
+func (r *Relay) carry(client net.Conn) {
+	defer func() {
+		_ = client.Close()
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		delete(r.open, client)
+	}()
+	if !r.passing() {
+		return
+	}
+	server, err := net.Dial("tcp", r.cluster.Addr)
+	if err != nil {
+		return
+	}
+	go r.pump(server, client)
+	r.pump(client, server)
+}
+
+// pump copies until either side ends. Closing the destination ends the opposite pump.
+func (r *Relay) pump(to, from net.Conn) {
+	defer func() { _ = to.Close() }()
+	buffer := make([]byte, 16<<10)
+	for {
+		n, readErr := from.Read(buffer)
+		if !r.passing() {
+			return
+		}
+		if _, err := to.Write(buffer[:n]); err != nil || readErr != nil {
+			return
+		}
+	}
+}
+
+// passing waits out a hang, then reports whether bytes may flow.
+func (r *Relay) passing() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for r.mode == Hang {
+		r.changed.Wait()
+	}
+	return r.mode == Pass
+}
