@@ -1,0 +1,75 @@
+# One set of flags everywhere: any other set compiles Argo CD and Kubernetes all over again.
+export CGO_ENABLED := 0
+export GOFLAGS := -trimpath -buildvcs=false
+export GOWORK := $(CURDIR)/go.work
+
+KEYLESS_VERSION := 0.1.0
+required = $(shell awk '$$1 == "$(1)" && $$2 != "=>" { print $$2 }' go.mod)
+ARGOCD_VERSION := $(call required,github.com/argoproj/argo-cd/v2)
+KUBE_VERSION := $(call required,k8s.io/kubernetes)
+GOLANGCI_LINT_VERSION := 2.12.2
+
+# The date is the commit's, so that a build with nothing changed has nothing to link.
+COMMIT := $(shell git rev-parse --verify -q HEAD 2>/dev/null || echo unknown)
+DATE := $(shell TZ=UTC git log -1 --date=format-local:%Y-%m-%dT%H:%M:%SZ --format=%cd 2>/dev/null)
+VERSION := $(ARGOCD_VERSION)+keyless.$(KEYLESS_VERSION)
+common := github.com/argoproj/argo-cd/v2/common
+LDFLAGS := -s -w -X $(common).gitTag=$(VERSION) -X $(common).gitCommit=$(COMMIT) -X $(common).gitTreeState=clean \
+	-X $(common).version=$(VERSION:v%=%) -X $(common).buildDate=$(DATE) -X $(common).kubectlVersion=$(KUBE_VERSION) \
+	-X $(common).extraBuildInfo=argocd-keyless
+kube := k8s.io/component-base/version
+KUBE_LDFLAGS := -s -w -X $(kube).gitVersion=$(KUBE_VERSION) -X $(kube).gitMajor=1 \
+	-X $(kube).gitMinor=$(word 2,$(subst ., ,$(KUBE_VERSION)))
+
+PATCH := GOWORK=off go run ./hack/patch
+BUILD := sh hack/build-with-progress.sh
+# Tests and the demo start from an empty environment, so that no cloud SDK finds a real identity.
+SCRUBBED := -exec '$(CURDIR)/hack/scrubbed.sh'
+
+.NOTPARALLEL:
+.PHONY: build patched fleet demo test test-unit test-e2e lint save-patch rebase-patches clean
+
+build: patched
+	@$(BUILD) dist/argocd ./cmd/argocd -ldflags '$(LDFLAGS)'
+
+patched:
+	@$(PATCH) apply
+
+fleet: build
+ifndef KUBEBUILDER_ASSETS
+	@$(BUILD) .build/bin/controlplane ./test/e2e/cmd/controlplane -ldflags '$(KUBE_LDFLAGS)'
+endif
+
+# DEMO_FLAGS=--exit stops the fleet once the result is shown.
+demo: fleet
+	@$(BUILD) .build/bin/demo ./test/e2e/cmd/demo -ldflags '-s -w'
+	@hack/scrubbed.sh .build/bin/demo $(DEMO_FLAGS)
+
+test: test-unit test-e2e
+
+# The race detector needs a C compiler; without one the same tests run without it.
+RACE := $(if $(shell command -v $${CC:-gcc} || command -v clang),CGO_ENABLED=1 go test -race,echo 'No C compiler: testing pkg/ without -race.'; go test)
+test-unit: patched
+	$(RACE) $(SCRUBBED) ./pkg/...
+	go test $(SCRUBBED) $$(go list ./... | grep -v -e /pkg/ -e /test/e2e/suite -e /test/e2e/fleet)
+
+test-e2e: fleet
+	go test $(SCRUBBED) -count=1 -p 1 -parallel 4 -timeout 40m $(E2E_FLAGS) ./test/e2e/fleet/... ./test/e2e/suite/...
+
+GOLANGCI_LINT := .build/bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
+$(GOLANGCI_LINT):
+	GOWORK=off GOBIN=$(CURDIR)/.build/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION)
+	mv .build/bin/golangci-lint $@
+
+lint: patched $(GOLANGCI_LINT)
+	$(GOLANGCI_LINT) run ./...
+
+# make save-patch NAME=0001-purpose [FILES='argo-cd/path.go ...']
+save-patch:
+	@$(PATCH) save '$(NAME)' $(FILES)
+
+rebase-patches:
+	@$(PATCH) rebase
+
+clean:
+	rm -rf .build dist go.work go.work.sum
