@@ -1,0 +1,145 @@
+package aws
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
+	"github.com/aws/smithy-go/logging"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/credential"
+)
+
+const (
+	defaultSessionName = "argocd"
+	// sessionLife is the most that every role allows, and the most that a chained one may ask for.
+	sessionLife = time.Hour
+	// rereadEvery is how soon we notice what nothing announces, such as a node's new role.
+	rereadEvery = 10 * time.Minute
+)
+
+// pod is what the SDK's default chain finds in the pod's environment.
+type pod struct {
+	sdk      aws.Config
+	region   string
+	fips     bool
+	origin   string
+	nodeRole bool
+}
+
+// podSession starts every fetch from a newly loaded config, as a helper process would.
+func (s *source) podSession(ctx context.Context) (*session, error) {
+	id := strings.Join([]string{s.config.Profile, s.region, credential.Fingerprint("AWS_",
+		cmp.Or(os.Getenv("AWS_CONFIG_FILE"), config.DefaultSharedConfigFilename()),
+		cmp.Or(os.Getenv("AWS_SHARED_CREDENTIALS_FILE"), config.DefaultSharedCredentialsFilename()),
+	)}, "\x00")
+	key := credential.Key{Provider: Name, Step: "pod", ID: id}
+	return credential.Get(ctx, s.env.Cache, key, func(ctx context.Context) (item credential.Item[*session], err error) {
+		p, err := loadPod(ctx, s.config.Profile, s.region)
+		if err != nil {
+			return item, explainLoad(err, s.config.Profile)
+		}
+		keys, err := p.sdk.Credentials.Retrieve(ctx)
+		if err != nil {
+			return item, p.explain(err)
+		}
+		found := &session{id: id, pod: p, keys: keys, identities: []string{p.origin}}
+		item = credential.Item[*session]{Value: found, MaxAge: rereadEvery}
+		if keys.CanExpire {
+			item.Expiry = keys.Expires
+		}
+		if p.origin == originIRSA {
+			found.arn = sessionARN(os.Getenv("AWS_ROLE_ARN"), cmp.Or(os.Getenv("AWS_ROLE_SESSION_NAME"), defaultSessionName))
+			found.identities, item.MaxAge = []string{found.arn}, 0
+		}
+		return item, nil
+	})
+}
+
+func loadPod(ctx context.Context, profile, region string) (*pod, error) {
+	sdk, err := config.LoadDefaultConfig(ctx, append(sdkOptions(region), config.WithSharedConfigProfile(profile))...)
+	// For a profile that does not exist, stock's helper went on to the container's or the node's role.
+	if _, missing := errors.AsType[config.SharedConfigProfileNotExistError](err); missing && profile != "" {
+		fallback, fallbackErr := config.LoadDefaultConfig(ctx, append(sdkOptions(region),
+			config.WithSharedConfigFiles([]string{}), config.WithSharedCredentialsFiles([]string{}))...)
+		if origin := originOf(fallback); fallbackErr == nil && (origin == originContainer || origin == originNode) {
+			if _, unusable := fallback.Credentials.Retrieve(ctx); unusable == nil {
+				sdk, err = fallback, nil
+			}
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	p := &pod{sdk: sdk, region: sdk.Region, origin: originOf(sdk)}
+	p.nodeRole = p.origin == originNode
+	for _, source := range sdk.ConfigSources {
+		if setting, ok := source.(interface {
+			GetUseFIPSEndpoint(context.Context) (aws.FIPSEndpointState, bool, error)
+		}); ok {
+			if state, found, _ := setting.GetUseFIPSEndpoint(ctx); found {
+				p.fips = state == aws.FIPSEndpointStateEnabled
+				break
+			}
+		}
+	}
+	return p, nil
+}
+
+func sdkOptions(region string) []func(*config.LoadOptions) error {
+	return []func(*config.LoadOptions) error{
+		config.WithRegion(region),
+		config.WithDefaultRegion(globalRegion),
+		config.WithLogger(logging.Nop{}),
+		// The cache backs off between fetches. Within one, a refusal must come back within a second.
+		config.WithRetryer(func() aws.Retryer {
+			return retry.NewStandard(func(o *retry.StandardOptions) {
+				o.MaxBackoff, o.RateLimiter = 200*time.Millisecond, ratelimit.None
+				o.Backoff = retry.NewExponentialJitterBackoff(o.MaxBackoff)
+				o.Retryables = append(o.Retryables, retry.RetryableErrorCode{Codes: map[string]struct{}{"IDPCommunicationError": {}}})
+			})
+		}),
+		// The cache plans refreshes itself, from the true expiry.
+		config.WithCredentialsCacheOptions(func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = 0 }),
+		config.WithWebIdentityRoleCredentialOptions(func(o *stscreds.WebIdentityRoleOptions) {
+			o.RoleSessionName = cmp.Or(o.RoleSessionName, defaultSessionName)
+		}),
+	}
+}
+
+// Origins stand for an identity whose ARN we have not asked for.
+const (
+	originIRSA      = "the pod's IRSA role"
+	originContainer = "the pod's Pod Identity role"
+	originNode      = "the node's instance role"
+	originKeys      = "the access keys in the pod's environment"
+	originProfile   = "the pod's AWS profile"
+)
+
+func originOf(sdk aws.Config) string {
+	var sources []aws.CredentialSource
+	if provider, ok := sdk.Credentials.(aws.CredentialProviderSource); ok {
+		sources = provider.ProviderSources()
+	}
+	only := func(source aws.CredentialSource) bool { return slices.Equal(sources, []aws.CredentialSource{source}) }
+	switch {
+	case slices.Contains(sources, aws.CredentialSourceEnvVarsSTSWebIDToken):
+		return originIRSA
+	case only(aws.CredentialSourceHTTP):
+		return originContainer
+	case only(aws.CredentialSourceIMDS):
+		return originNode
+	case only(aws.CredentialSourceEnvVars):
+		return originKeys
+	}
+	return originProfile
+}

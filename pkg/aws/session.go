@@ -1,0 +1,152 @@
+package aws
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+	"github.com/aws/aws-sdk-go-v2/service/sts/types"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/credential"
+)
+
+// session is a set of keys, shared by all clusters that take the same way to it.
+type session struct {
+	id         string // of its cache key
+	pod        *pod
+	keys       aws.Credentials
+	arn        string // empty where only STS could tell
+	role       string // the role that we assumed; empty for the pod's own keys
+	identities []string
+}
+
+// hop is one AssumeRole call.
+type hop struct {
+	role, sessionName, externalID, sourceIdentity string
+	tags                                          map[string]string
+}
+
+func (s *source) session(ctx context.Context) (*session, error) {
+	current, err := s.podSession(ctx)
+	if err != nil {
+		return nil, err
+	}
+	roles := s.config.Roles()
+	for i, role := range roles {
+		h := hop{role: role, sessionName: s.config.SessionName, sourceIdentity: s.config.SourceIdentity}
+		if i == len(roles)-1 {
+			h.externalID, h.tags = s.config.ExternalID, s.config.SessionTags
+		}
+		if current, err = s.assume(ctx, current, h); err != nil {
+			return nil, err
+		}
+	}
+	return current, nil
+}
+
+func (s *source) assume(ctx context.Context, from *session, h hop) (*session, error) {
+	if err := validateRole("roleARN", h.role, from.pod.region); err != nil {
+		return nil, err
+	}
+	id := fmt.Sprintf("%s\x00%q", from.id, h) // fmt sorts the tags
+	key := credential.Key{Provider: Name, Step: "role", ID: id}
+	return credential.Get(ctx, s.env.Cache, key, func(ctx context.Context) (item credential.Item[*session], err error) {
+		known := *from
+		// Only a role's keys have a session token. If STS cannot say whose they are, AssumeRole will say why.
+		if from.arn == "" && from.keys.SessionToken != "" {
+			if caller, err := s.callerOf(ctx, from); err == nil {
+				known.arn, known.identities = caller, []string{caller}
+			}
+		}
+		// A role may not assume itself unless its trust policy says so, and has no need to.
+		if plain := h.sessionName+h.externalID+h.sourceIdentity == "" && len(h.tags) == 0; plain && sameRole(known.arn, h.role) {
+			return credential.Item[*session]{Value: &known, Expiry: from.keys.Expires, MaxAge: rereadEvery}, nil
+		}
+		out, err := from.sts().AssumeRole(ctx, h.input())
+		if err == nil && (out.Credentials == nil || out.Credentials.Expiration == nil) {
+			err = errors.New("the answer holds no credentials")
+		}
+		if err != nil {
+			return item, explainAssumeRole(err, &known, h)
+		}
+		assumed := &session{id: id, pod: from.pod, role: h.role, arn: sessionARN(h.role, cmp.Or(h.sessionName, defaultSessionName)), keys: aws.Credentials{
+			AccessKeyID:     aws.ToString(out.Credentials.AccessKeyId),
+			SecretAccessKey: aws.ToString(out.Credentials.SecretAccessKey),
+			SessionToken:    aws.ToString(out.Credentials.SessionToken),
+			CanExpire:       true,
+			Expires:         *out.Credentials.Expiration,
+		}}
+		assumed.identities = append(slices.Clone(known.identities), assumed.arn)
+		return credential.Item[*session]{Value: assumed, Expiry: assumed.keys.Expires}, nil
+	})
+}
+
+func (h hop) input() *sts.AssumeRoleInput {
+	in := &sts.AssumeRoleInput{
+		RoleArn:         &h.role,
+		RoleSessionName: aws.String(cmp.Or(h.sessionName, defaultSessionName)),
+		DurationSeconds: aws.Int32(int32(sessionLife.Seconds())),
+	}
+	if h.externalID != "" {
+		in.ExternalId = &h.externalID
+	}
+	if h.sourceIdentity != "" {
+		in.SourceIdentity = &h.sourceIdentity
+	}
+	for _, key := range slices.Sorted(maps.Keys(h.tags)) {
+		in.Tags = append(in.Tags, types.Tag{Key: &key, Value: aws.String(h.tags[key])})
+	}
+	return in
+}
+
+// callerOf returns a session's ARN, and asks STS once per set of keys where it has to.
+func (s *source) callerOf(ctx context.Context, of *session) (string, error) {
+	if of.arn != "" {
+		return of.arn, nil
+	}
+	key := credential.Key{Provider: Name, Step: "caller", ID: of.id + "\x00" + of.keys.AccessKeyID}
+	return credential.Get(ctx, s.env.Cache, key, func(ctx context.Context) (credential.Item[string], error) {
+		out, err := of.sts().GetCallerIdentity(ctx, &sts.GetCallerIdentityInput{})
+		if err != nil {
+			return credential.Item[string]{}, explainCall(err, "STS", of.pod.origin, "GetCallerIdentity")
+		}
+		return credential.Item[string]{Value: aws.ToString(out.Arn), MaxAge: sessionLife}, nil
+	})
+}
+
+// sdk is the pod's SDK config with this session's keys.
+func (s *session) sdk() aws.Config {
+	sdk := s.pod.sdk.Copy()
+	sdk.Credentials = credentials.StaticCredentialsProvider{Value: s.keys}
+	return sdk
+}
+
+func (s *session) sts() *sts.Client { return sts.NewFromConfig(s.sdk()) }
+
+// sessionARN is the ARN of a role's session, which leaves out the role's path.
+func sessionARN(role, sessionName string) string {
+	parsed, _ := arn.Parse(role)
+	return fmt.Sprintf("arn:%s:sts::%s:assumed-role/%s/%s", parsed.Partition, parsed.AccountID, path.Base(parsed.Resource), sessionName)
+}
+
+func sameRole(session, role string) bool {
+	return strings.HasPrefix(session, sessionARN(role, ""))
+}
+
+// principalOf turns a session's ARN into its role's, as policies and access entries want it.
+func principalOf(caller string) string {
+	parsed, _ := arn.Parse(caller)
+	if parts := strings.Split(parsed.Resource, "/"); parts[0] == "assumed-role" && len(parts) > 1 {
+		return fmt.Sprintf("arn:%s:iam::%s:role/%s", parsed.Partition, parsed.AccountID, parts[1])
+	}
+	return caller
+}

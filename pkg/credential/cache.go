@@ -1,0 +1,153 @@
+package credential
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/utils/clock"
+)
+
+const (
+	// DefaultCapacity holds a token and a role session for each of 10,000 clusters.
+	DefaultCapacity = 20_000
+	// idleLimit is how long an entry that nobody asks for is kept.
+	idleLimit  = 15 * time.Minute
+	sweepEvery = time.Minute
+)
+
+// Key identifies a cached credential.
+type Key struct {
+	// Provider and Step are few, and label the metrics.
+	Provider, Step string
+	// ID holds every input that changes the identity.
+	ID string
+}
+
+// Item is a credential as a fetch returns it.
+type Item[T any] struct {
+	Value T
+	// Expiry is zero for a credential that states none.
+	Expiry time.Time
+	// MaxAge, if set, has the credential fetched again that soon though it is still valid.
+	MaxAge time.Duration
+}
+
+// Fetch obtains a credential. Its context outlives the caller who set it off, since others may be
+// waiting for the same result.
+type Fetch[T any] func(ctx context.Context) (Item[T], error)
+
+// Cache holds the credentials of a process. It runs one fetch at a time per key, refreshes ahead
+// of expiry, keeps a valid credential while refreshes fail, and backs off after failures.
+type Cache struct {
+	clock    clock.PassiveClock
+	capacity int
+	metrics  *metrics
+	entries  sync.Map // Key to *entry
+
+	mu        sync.Mutex // guards adding and removing entries; never held during a fetch
+	size      int
+	nextSweep time.Time
+}
+
+// NewCache returns a cache of at most capacity entries.
+func NewCache(clock clock.PassiveClock, capacity int) *Cache {
+	c := &Cache{clock: clock, capacity: capacity}
+	c.metrics = newMetrics(c.Len)
+	return c
+}
+
+// Now is the time by the cache's clock.
+func (c *Cache) Now() time.Time { return c.clock.Now() }
+
+// Len is the number of entries.
+func (c *Cache) Len() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.size
+}
+
+// Get returns the credential for key, and waits for fetch only when there is no valid one.
+// A key must always be used with the same T.
+func Get[T any](ctx context.Context, c *Cache, key Key, fetch Fetch[T]) (T, error) {
+	now := c.clock.Now()
+	e := c.entry(key, now)
+	if held := e.held.Load(); held != nil && now.Before(held.refreshAt) && urgencyOf(ctx) != rejected {
+		e.hits.Inc()
+		return held.value.(T), nil
+	}
+	value, err := e.get(ctx, func(ctx context.Context) (Item[any], error) {
+		item, err := fetch(ctx)
+		return Item[any]{Value: item.Value, Expiry: item.Expiry, MaxAge: item.MaxAge}, err
+	})
+	typed, _ := value.(T)
+	return typed, err
+}
+
+// Reject evicts a credential that a server refused. The next fetch for the key also renews the
+// shared credentials that it reads. A late refusal cannot evict a newer value.
+func (c *Cache) Reject(key Key, value any) {
+	if e, ok := c.entries.Load(key); ok {
+		e.(*entry).reject(value)
+	}
+}
+
+func (c *Cache) entry(key Key, now time.Time) *entry {
+	found, ok := c.entries.Load(key)
+	if !ok {
+		return c.add(key, now)
+	}
+	e := found.(*entry)
+	// Writing only once a second keeps readers on other cores from contending.
+	if second := now.Unix(); e.lastUsed.Load() != second {
+		e.lastUsed.Store(second)
+	}
+	return e
+}
+
+func (c *Cache) add(key Key, now time.Time) *entry {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if found, ok := c.entries.Load(key); ok {
+		return found.(*entry)
+	}
+	if c.size >= c.capacity || now.After(c.nextSweep) {
+		c.sweep(now)
+	}
+	e := &entry{cache: c, key: key, hits: c.metrics.hits.WithLabelValues(key.Provider, key.Step)}
+	e.lastUsed.Store(now.Unix())
+	c.entries.Store(key, e)
+	c.size++
+	return e
+}
+
+// sweep drops idle entries and, when the cache is full, the least recently used tenth.
+func (c *Cache) sweep(now time.Time) {
+	type use struct {
+		key      Key
+		lastUsed int64
+	}
+	var uses []use
+	c.entries.Range(func(_, value any) bool {
+		e := value.(*entry)
+		if held := e.held.Load(); c.size >= c.capacity || !held.usable(now) || held.expiry.IsZero() {
+			uses = append(uses, use{e.key, e.lastUsed.Load()})
+		}
+		return true
+	})
+	slices.SortFunc(uses, func(a, b use) int { return cmp.Compare(a.lastUsed, b.lastUsed) })
+	keep := c.size
+	if c.size >= c.capacity {
+		keep = c.capacity - 1 - c.capacity/10
+	}
+	for _, u := range uses {
+		if c.size <= keep && u.lastUsed > now.Add(-idleLimit).Unix() {
+			break
+		}
+		c.entries.Delete(u.key)
+		c.size--
+	}
+	c.nextSweep = now.Add(sweepEvery)
+}

@@ -1,0 +1,228 @@
+package credential
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/utils/clock"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
+)
+
+// issuer numbers its tokens. The tests run on synctest's clock, so hours pass in no time.
+type issuer struct {
+	calls  atomic.Int32
+	broken atomic.Bool
+	life   time.Duration
+	delay  time.Duration
+}
+
+var errRefused = errors.New("refused")
+
+func (i *issuer) fetch(ctx context.Context) (Item[*Token], error) {
+	n := i.calls.Add(1)
+	select {
+	case <-time.After(i.delay):
+	case <-ctx.Done():
+		return Item[*Token]{}, ctx.Err()
+	}
+	if i.broken.Load() {
+		return Item[*Token]{}, errRefused
+	}
+	token := &Token{Value: Secret(fmt.Sprint(n)), Expiry: time.Now().Add(i.life)}
+	return Item[*Token]{Value: token, Expiry: token.Expiry}, nil
+}
+
+func inBubble(t *testing.T, test func(t *testing.T, c *Cache)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		test(t, NewCache(clock.RealClock{}, 100))
+		time.Sleep(fetchTimeout) // lets fetches end
+	})
+}
+
+func mustGet(t *testing.T, c *Cache, id string, fetch Fetch[*Token]) *Token {
+	t.Helper()
+	token, err := Get(t.Context(), c, Key{ID: id}, fetch)
+	require.NoError(t, err)
+	require.True(t, token.Expiry.After(time.Now()), "an expired token was served")
+	return token
+}
+
+// layered is a cluster's own entry on top of a shared one.
+func layered(c *Cache, shared *issuer) Fetch[*Token] {
+	return func(ctx context.Context) (Item[*Token], error) {
+		token, err := Get(ctx, c, Key{ID: "shared"}, shared.fetch)
+		if err != nil {
+			return Item[*Token]{}, err
+		}
+		return Item[*Token]{Value: token, Expiry: token.Expiry}, nil
+	}
+}
+
+func TestOneFetchServesAllCallers(t *testing.T) {
+	inBubble(t, func(t *testing.T, c *Cache) {
+		cloud := &issuer{life: time.Hour, delay: time.Second}
+		var callers sync.WaitGroup
+		for i := range 50 {
+			callers.Go(func() {
+				_, err := Get(t.Context(), c, Key{ID: fmt.Sprint(i)}, layered(c, cloud))
+				assert.NoError(t, err)
+			})
+		}
+		callers.Wait()
+		require.EqualValues(t, 1, cloud.calls.Load())
+	})
+}
+
+func TestHungFetchHoldsUpNoOtherKeyAndNoCallerPastItsContext(t *testing.T) {
+	inBubble(t, func(t *testing.T, c *Cache) {
+		hung := &issuer{life: time.Hour, delay: time.Hour}
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		_, err := Get(ctx, c, Key{ID: "hung"}, hung.fetch)
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+
+		before := time.Now()
+		mustGet(t, c, "other", (&issuer{life: time.Hour}).fetch)
+		require.Zero(t, time.Since(before))
+
+		_, err = Get(t.Context(), c, Key{ID: "hung"}, hung.fetch)
+		require.Equal(t, diagnosis.CloudUnavailable, diagnosis.From(err).Reason)
+		require.EqualValues(t, 1, hung.calls.Load(), "the first caller's leaving must not end the fetch")
+	})
+}
+
+func TestRefreshHappensAheadOfExpiryWithJitterAndNobodyWaits(t *testing.T) {
+	inBubble(t, func(t *testing.T, c *Cache) {
+		moments := map[time.Duration]bool{}
+		for range 5 {
+			cloud := &issuer{life: time.Hour, delay: 500 * time.Millisecond}
+			c = NewCache(clock.RealClock{}, 100)
+			first := mustGet(t, c, "a", layered(c, cloud))
+			for token := first; token == first; time.Sleep(time.Second) {
+				before := time.Now()
+				token = mustGet(t, c, "a", layered(c, cloud))
+				require.Zero(t, time.Since(before))
+			}
+			require.InDelta(t, 10, time.Until(first.Expiry).Minutes(), 8.1)
+			moments[time.Until(first.Expiry).Round(time.Second)] = true
+		}
+		require.Greater(t, len(moments), 1)
+	})
+}
+
+func TestValidTokenOutlastsFailedRefreshesButNotItsExpiry(t *testing.T) {
+	inBubble(t, func(t *testing.T, c *Cache) {
+		cloud := &issuer{life: 10 * time.Minute}
+		first := mustGet(t, c, "a", layered(c, cloud))
+		cloud.broken.Store(true)
+		for ; time.Until(first.Expiry) > expiryMargin; time.Sleep(100 * time.Millisecond) {
+			require.Same(t, first, mustGet(t, c, "a", layered(c, cloud)))
+		}
+		require.InDelta(t, 6, cloud.calls.Load(), 3, "refreshes go on, and do not flood")
+
+		time.Sleep(expiryMargin)
+		_, err := Get(t.Context(), c, Key{ID: "a"}, layered(c, cloud))
+		require.ErrorIs(t, err, errRefused)
+
+		cloud.broken.Store(false)
+		time.Sleep(maxBackoff)
+		require.NotSame(t, first, mustGet(t, c, "a", layered(c, cloud)))
+	})
+}
+
+func TestPersonNeedNotWaitOutTheBackoff(t *testing.T) {
+	inBubble(t, func(t *testing.T, c *Cache) {
+		cloud := &issuer{life: time.Hour}
+		cloud.broken.Store(true)
+		for range 6 {
+			time.Sleep(maxBackoff)
+			_, err := Get(t.Context(), c, Key{ID: "a"}, layered(c, cloud))
+			require.ErrorIs(t, err, errRefused)
+		}
+		cloud.broken.Store(false)
+		time.Sleep(minInterval)
+		_, err := Get(t.Context(), c, Key{ID: "a"}, layered(c, cloud))
+		require.ErrorIs(t, err, errRefused)
+		_, err = Get(WithoutBackoff(t.Context()), c, Key{ID: "a"}, layered(c, cloud))
+		require.NoError(t, err)
+	})
+}
+
+func TestRejectionRenewsTheSharedCredentialAndALateOneDoesNot(t *testing.T) {
+	inBubble(t, func(t *testing.T, c *Cache) {
+		cloud := &issuer{life: time.Hour}
+		first := mustGet(t, c, "a", layered(c, cloud))
+		c.Reject(Key{ID: "a"}, first)
+		second := mustGet(t, c, "a", layered(c, cloud))
+		require.NotSame(t, first, second)
+
+		time.Sleep(time.Minute)
+		c.Reject(Key{ID: "a"}, first)
+		require.Same(t, second, mustGet(t, c, "a", layered(c, cloud)))
+	})
+}
+
+func TestClusterThatRejectsEverythingHarmsNeitherCloudNorNeighbours(t *testing.T) {
+	inBubble(t, func(t *testing.T, c *Cache) {
+		cloud := &issuer{life: time.Hour, delay: time.Second}
+		healthy := mustGet(t, c, "healthy", layered(c, cloud))
+		for end := time.Now().Add(10 * time.Minute); time.Now().Before(end); time.Sleep(100 * time.Millisecond) {
+			cloud.broken.Store(time.Until(end) < 5*time.Minute)
+			c.Reject(Key{ID: "broken"}, mustGet(t, c, "broken", layered(c, cloud)))
+			require.Same(t, healthy, mustGet(t, c, "healthy", layered(c, cloud)))
+		}
+		require.Less(t, cloud.calls.Load(), int32(20))
+	})
+}
+
+func TestCloudThatServesOneTokenUntilLateIsNotFlooded(t *testing.T) {
+	inBubble(t, func(t *testing.T, c *Cache) {
+		var calls atomic.Int32
+		current := &Token{}
+		metadataServer := func(context.Context) (Item[*Token], error) {
+			if calls.Add(1); time.Until(current.Expiry) < 225*time.Second {
+				current = &Token{Expiry: time.Now().Add(time.Hour)}
+			}
+			return Item[*Token]{Value: current, Expiry: current.Expiry}, nil
+		}
+		for range 3 * 3600 {
+			require.Greater(t, time.Until(mustGet(t, c, "a", metadataServer).Expiry), 30*time.Second)
+			time.Sleep(time.Second)
+		}
+		require.Less(t, calls.Load(), int32(15))
+	})
+}
+
+func TestCacheIsBoundedAndDropsWhatIsUnused(t *testing.T) {
+	inBubble(t, func(t *testing.T, c *Cache) {
+		cloud := &issuer{life: time.Hour}
+		busy := mustGet(t, c, "busy", cloud.fetch)
+		for i := range 1000 {
+			time.Sleep(time.Second)
+			mustGet(t, c, fmt.Sprint(i), cloud.fetch)
+			require.Same(t, busy, mustGet(t, c, "busy", cloud.fetch))
+			require.LessOrEqual(t, c.Len(), 100)
+		}
+		time.Sleep(2 * time.Hour)
+		mustGet(t, c, "new", cloud.fetch)
+		require.Equal(t, 1, c.Len())
+	})
+}
+
+func TestTokenDoesNotPrint(t *testing.T) {
+	token := Token{Value: "hunter2"}
+	encoded, err := json.Marshal(token)
+	require.NoError(t, err)
+	require.NotContains(t, fmt.Sprintf("%v %+v %#v %s", token, &token, token, encoded), "hunter2")
+}

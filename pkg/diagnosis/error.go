@@ -1,0 +1,66 @@
+// Package diagnosis describes why a cluster cannot be reached: at which stage, for which stable
+// reason, and what to do about it.
+package diagnosis
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// Stage is one link in the chain between Argo CD and a cluster.
+type Stage string
+
+// The stages, in the order in which a request passes them. Cache is the controller's watch cache.
+const (
+	Config         Stage = "config"
+	Credentials    Stage = "credentials"
+	Network        Stage = "network"
+	TLS            Stage = "tls"
+	Authentication Stage = "authentication"
+	Authorization  Stage = "authorization"
+	Cache          Stage = "cache"
+)
+
+// Error is a failure or a warning that a person can act on. Its text holds no secret.
+type Error struct {
+	Stage   Stage  `json:"stage"`
+	Reason  Reason `json:"reason"`
+	Message string `json:"message"`
+	Fix     string `json:"fix,omitempty"`
+	// Identities are those that were obtained before the failure, the pod's first.
+	Identities []string `json:"-"`
+}
+
+// New returns an Error whose message is scrubbed of secrets.
+func New(stage Stage, reason Reason, format string, args ...any) *Error {
+	return &Error{Stage: stage, Reason: reason, Message: Scrub(fmt.Sprintf(format, args...))}
+}
+
+// WithFix sets what to do, as one or more whole sentences.
+func (e *Error) WithFix(format string, args ...any) *Error {
+	e.Fix = Scrub(fmt.Sprintf(format, args...))
+	return e
+}
+
+// As records the identities that were obtained before the failure.
+func (e *Error) As(identities ...string) *Error {
+	e.Identities = identities
+	return e
+}
+
+func (e *Error) Error() string {
+	return strings.TrimSpace(fmt.Sprintf("%s: %s. %s", e.Stage, strings.TrimRight(e.Message, ". "), e.Fix))
+}
+
+// From returns the Error in err's chain, or nil.
+func From(err error) *Error {
+	e, _ := errors.AsType[*Error](err)
+	return e
+}
+
+// IsPermanent reports whether err is a refusal that asking again right away cannot change.
+func IsPermanent(err error) bool {
+	e := From(err)
+	return e != nil && !e.Reason.Transient()
+}

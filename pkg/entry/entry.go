@@ -1,0 +1,75 @@
+// Package entry is what Argo CD's cluster types call: the fields that we add to them, and the step
+// that gives a cluster's rest.Config its credential. Patched v1alpha1 imports it, so it cannot
+// import v1alpha1.
+package entry
+
+import (
+	"os"
+	"strconv"
+	"strings"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/aws"
+	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
+	"github.com/argocd-keyless/argocd-keyless/pkg/gcp"
+	"github.com/argocd-keyless/argocd-keyless/pkg/keyless"
+)
+
+// HelperVariable, set to true, makes awsAuthConfig run stock's argocd-k8s-auth helper again.
+const HelperVariable = "ARGOCD_KEYLESS_AWS_HELPER"
+
+// InClusterServer is how Argo CD names the cluster that it runs in.
+const InClusterServer = "https://kubernetes.default.svc"
+
+// Additions is embedded in Argo CD's ClusterConfig. It has no methods, which that would inherit.
+type Additions struct {
+	// GCPAuthConfig authenticates with the pod's Google identity.
+	GCPAuthConfig *gcp.Config `json:"gcpAuthConfig,omitempty"`
+}
+
+// Clone returns a deep copy.
+func Clone(a Additions) Additions {
+	a.GCPAuthConfig = a.GCPAuthConfig.Clone()
+	return a
+}
+
+// Public returns what the API may show.
+func Public(a Additions) Additions { return a }
+
+// Cluster is the part of a cluster's entry that a rest.Config does not hold.
+type Cluster struct {
+	Server, Project string
+	AWS             *aws.Config
+	Additions       Additions
+}
+
+// Auth is the entry's native credential.
+func (c Cluster) Auth() keyless.Auth {
+	return keyless.Auth{AWS: c.AWS, GCP: c.Additions.GCPAuthConfig}
+}
+
+// Configure finishes a config that stock's code has built from the same entry. Every way to a
+// cluster passes through here, so this is also where an entry is refused.
+func (c Cluster) Configure(config *rest.Config) error {
+	auth := c.Auth()
+	additions := strings.Join(auth.Additions(), ", ")
+	switch {
+	case c.Server == InClusterServer || auth.Provider() == "":
+		return nil
+	case c.Project != "" && additions != "":
+		return diagnosis.New(diagnosis.Config, diagnosis.PolicyDenied, "a cluster of project %q may not use %s", c.Project, additions).
+			WithFix("Whoever edits such a cluster could send the hub's cloud identity to a server of their own. Have an admin register it with no project.")
+	case auth.AWS == nil || !helperRequested():
+		return keyless.Configure(config, auth)
+	case additions != "":
+		return diagnosis.New(diagnosis.Config, diagnosis.InvalidConfig, "%s is set, and stock's helper does not know %s", HelperVariable, additions).
+			WithFix("Unset the variable, or remove those fields.")
+	}
+	return nil
+}
+
+func helperRequested() bool {
+	requested, _ := strconv.ParseBool(strings.TrimSpace(os.Getenv(HelperVariable)))
+	return requested
+}

@@ -1,0 +1,105 @@
+// Package gcp issues GKE and Connect Gateway tokens from the pod's Google identity.
+package gcp
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
+)
+
+// Name is this provider's name in statuses, metrics and policies.
+const Name = "gcp"
+
+const (
+	scopePrefix   = "https://www.googleapis.com/auth/"
+	platformScope = scopePrefix + "cloud-platform"
+	// Without emailScope the cluster's RBAC sees a number in place of the account's address.
+	emailScope = scopePrefix + "userinfo.email"
+
+	accountPrefix = "projects/-/serviceAccounts/"
+	maxListLength = 16
+)
+
+// Config is a cluster's gcpAuthConfig. The zero value uses the pod's default credentials.
+type Config struct {
+	// ImpersonateServiceAccount is the address of the Google service account that the cluster sees.
+	ImpersonateServiceAccount string `json:"impersonateServiceAccount,omitempty"`
+	// Delegates are the accounts between the pod's and that one, each a Token Creator on the next.
+	Delegates []string `json:"delegates,omitempty"`
+	// Scopes replace the default OAuth scopes, cloud-platform and userinfo.email.
+	Scopes []string `json:"scopes,omitempty"`
+}
+
+// Clone returns a deep copy, or nil for nil.
+func (c *Config) Clone() *Config {
+	if c == nil {
+		return nil
+	}
+	clone := *c
+	clone.Delegates, clone.Scopes = slices.Clone(c.Delegates), slices.Clone(c.Scopes)
+	return &clone
+}
+
+var (
+	accountPattern = regexp.MustCompile(`^[\w.+-]{1,128}@[a-zA-Z0-9.-]{1,128}$|^\d{10,30}$`)
+	scopePattern   = regexp.MustCompile(`^(` + regexp.QuoteMeta(scopePrefix) + `)?[\w.-]{1,128}$`)
+)
+
+// Validate checks everything that can be known without asking Google.
+func (c *Config) Validate(string) error {
+	const accountForm = "Use the account's address, NAME@PROJECT.iam.gserviceaccount.com."
+	switch {
+	case len(c.Delegates) > maxListLength || len(c.Scopes) > maxListLength:
+		return invalid("delegates or scopes", "has more than the limit of %d entries", maxListLength).WithFix("Shorten it.")
+	case c.ImpersonateServiceAccount == "" && len(c.Delegates) > 0:
+		return invalid("delegates", "lead to no account").WithFix("Set impersonateServiceAccount, or remove delegates.")
+	case c.ImpersonateServiceAccount != "" && !accountPattern.MatchString(address(c.ImpersonateServiceAccount)):
+		return invalid("impersonateServiceAccount", "is not a service account").WithFix(accountForm)
+	case slices.ContainsFunc(c.Delegates, func(d string) bool { return !accountPattern.MatchString(address(d)) }):
+		return invalid("delegates", "has an entry that is not a service account").WithFix(accountForm)
+	case slices.ContainsFunc(c.Scopes, func(s string) bool { return !scopePattern.MatchString(s) }):
+		return invalid("scopes", "has an entry that is not an OAuth scope").WithFix("Use the form %s, one per entry.", platformScope)
+	}
+	return nil
+}
+
+// Accounts lists the addresses of the accounts that are impersonated, the final one last.
+func (c *Config) Accounts() []string {
+	if c.ImpersonateServiceAccount == "" {
+		return nil
+	}
+	var accounts []string
+	for _, delegate := range c.Delegates {
+		accounts = append(accounts, address(delegate))
+	}
+	return append(accounts, address(c.ImpersonateServiceAccount))
+}
+
+// address also takes an account as the IAM API and as IAM policies spell it.
+func address(account string) string {
+	return strings.TrimPrefix(strings.TrimPrefix(account, accountPrefix), "serviceAccount:")
+}
+
+func defaultScopes() []string { return []string{platformScope, emailScope} }
+
+// scopes are in one order and spelling, so that equal sets share a token.
+func (c *Config) scopes() []string {
+	if len(c.Scopes) == 0 {
+		return defaultScopes()
+	}
+	scopes := slices.Clone(c.Scopes)
+	for i, scope := range scopes {
+		if !slices.Contains([]string{"openid", "email", "profile"}, scope) {
+			scopes[i] = scopePrefix + strings.TrimPrefix(scope, scopePrefix)
+		}
+	}
+	slices.Sort(scopes)
+	return slices.Compact(scopes)
+}
+
+// invalid names the field and never repeats its value, which could be a misplaced secret.
+func invalid(field, problem string, args ...any) *diagnosis.Error {
+	return diagnosis.New(diagnosis.Config, diagnosis.InvalidConfig, "gcpAuthConfig."+field+" "+problem, args...)
+}

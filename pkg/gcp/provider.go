@@ -1,0 +1,101 @@
+package gcp
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"golang.org/x/oauth2"
+	"google.golang.org/api/iamcredentials/v1"
+	"google.golang.org/api/option"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/credential"
+	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
+)
+
+type source struct {
+	config Config
+	env    credential.Environment
+}
+
+// NewSource returns the source of tokens for a cluster. The config must be valid.
+func NewSource(config Config, _ string, env credential.Environment) credential.Source {
+	return &source{config: config, env: env}
+}
+
+// Token returns an access token, which is the same for every cluster of one identity.
+func (s *source) Token(ctx context.Context) (*credential.Token, error) {
+	accounts, scopes := s.config.Accounts(), s.config.scopes()
+	if len(accounts) == 0 {
+		token, _, err := s.podToken(ctx, scopes)
+		return token, err
+	}
+	caller, callerID, err := s.podToken(ctx, defaultScopes())
+	if err != nil {
+		return nil, err
+	}
+	return s.impersonate(ctx, caller, callerID, accounts, scopes)
+}
+
+func (s *source) impersonate(ctx context.Context, caller *credential.Token, callerID string, accounts, scopes []string) (*credential.Token, error) {
+	key := credential.Key{Provider: Name, Step: "impersonate", ID: fmt.Sprintf("%s%q%q", callerID, accounts, scopes)}
+	return s.cached(ctx, key, func(ctx context.Context) (*credential.Token, error) {
+		token, err := generateAccessToken(ctx, caller, accounts, scopes)
+		if err != nil {
+			return nil, explainImpersonation(err, caller, accounts).As(caller.Identities...)
+		}
+		return token, nil
+	})
+}
+
+func (s *source) cached(ctx context.Context, key credential.Key, fetch func(context.Context) (*credential.Token, error)) (*credential.Token, error) {
+	return credential.Get(ctx, s.env.Cache, key, func(ctx context.Context) (item credential.Item[*credential.Token], err error) {
+		if item.Value, err = fetch(ctx); err == nil {
+			item.Expiry = item.Value.Expiry
+		}
+		return item, err
+	})
+}
+
+func generateAccessToken(ctx context.Context, caller *credential.Token, accounts, scopes []string) (*credential.Token, error) {
+	service, err := iamcredentials.NewService(ctx, option.WithHTTPClient(clientAs(caller)))
+	if err != nil {
+		return nil, err
+	}
+	names := make([]string, len(accounts))
+	for i, account := range accounts {
+		names[i] = accountPrefix + account
+	}
+	last := len(names) - 1
+	answer, err := service.Projects.ServiceAccounts.GenerateAccessToken(names[last], &iamcredentials.GenerateAccessTokenRequest{
+		Delegates: names[:last], Scope: scopes, Lifetime: "3600s",
+	}).Context(ctx).Do()
+	if err != nil {
+		return nil, err
+	}
+	expiry, err := time.Parse(time.RFC3339, answer.ExpireTime)
+	if err != nil {
+		return nil, fmt.Errorf("the answer has no expiry: %w", err)
+	}
+	return &credential.Token{
+		Value:      credential.Secret(answer.AccessToken),
+		Expiry:     expiry,
+		Identities: slices.Concat(caller.Identities, accounts),
+	}, nil
+}
+
+// clientAs calls Google's APIs with a token, and follows no redirect that would take it elsewhere.
+func clientAs(token *credential.Token) *http.Client {
+	return &http.Client{
+		Transport:     &oauth2.Transport{Source: oauth2.StaticTokenSource(&oauth2.Token{AccessToken: string(token.Value)})},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+}
+
+// ExplainRejection covers a 401. An account that merely lacks roles gets 403 instead.
+func (s *source) ExplainRejection(_ context.Context, token *credential.Token) *diagnosis.Error {
+	return diagnosis.New(diagnosis.Authentication, diagnosis.Unauthorized, "the cluster answered 401 to the Google token of %s", token.Identity()).
+		WithFix("Check that the server is a GKE cluster or Connect Gateway, that the account is enabled, and that its scopes include cloud-platform.")
+}

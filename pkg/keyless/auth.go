@@ -1,0 +1,81 @@
+// Package keyless gives a rest.Config a cloud credential that is fetched in-process:
+// no stored key and no helper program.
+package keyless
+
+import (
+	"strings"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/aws"
+	"github.com/argocd-keyless/argocd-keyless/pkg/credential"
+	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
+	"github.com/argocd-keyless/argocd-keyless/pkg/gcp"
+)
+
+// Auth is a cluster's native credential, spelled as in a cluster Secret. At most one field is set.
+// It holds no secret.
+type Auth struct {
+	AWS *aws.Config `json:"awsAuthConfig,omitempty"`
+	GCP *gcp.Config `json:"gcpAuthConfig,omitempty"`
+}
+
+// provider is one field of Auth.
+type provider struct {
+	name      string
+	validate  func(host string) error
+	newSource func(host string, env credential.Environment) credential.Source
+}
+
+func (a Auth) providers() []provider {
+	var set []provider
+	if a.AWS != nil {
+		set = append(set, provider{aws.Name, a.AWS.Validate, func(host string, env credential.Environment) credential.Source {
+			return aws.NewSource(*a.AWS, host, env)
+		}})
+	}
+	if a.GCP != nil {
+		set = append(set, provider{gcp.Name, a.GCP.Validate, func(host string, env credential.Environment) credential.Source {
+			return gcp.NewSource(*a.GCP, host, env)
+		}})
+	}
+	return set
+}
+
+// Provider names the cloud of the credential. It is empty when there is none.
+func (a Auth) Provider() string {
+	if set := a.providers(); len(set) > 0 {
+		return set[0].name
+	}
+	return ""
+}
+
+// Validate checks the credential for a cluster at host, without any I/O.
+func (a Auth) Validate(host string) error {
+	set := a.providers()
+	switch len(set) {
+	case 0:
+		return nil
+	case 1:
+		return set[0].validate(host)
+	}
+	fields := make([]string, len(set))
+	for i, p := range set {
+		fields[i] = p.name + "AuthConfig"
+	}
+	return diagnosis.New(diagnosis.Config, diagnosis.ConflictingCredentials, "the config has more than one credential: %s", strings.Join(fields, " and ")).
+		WithFix("Keep one of them.")
+}
+
+// Additions names what the credential uses that stock Argo CD does not know.
+func (a Auth) Additions() []string {
+	var names []string
+	for _, p := range a.providers() {
+		if p.name != aws.Name {
+			names = append(names, p.name+"AuthConfig")
+			continue
+		}
+		for _, option := range aws.Used(a.AWS.Options) {
+			names = append(names, "awsAuthConfig."+option)
+		}
+	}
+	return names
+}

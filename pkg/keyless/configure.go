@@ -1,0 +1,83 @@
+package keyless
+
+import (
+	"encoding/json"
+	"fmt"
+
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/rest"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+)
+
+// The credential is an auth provider, not a WrapTransport, because gitops-engine writes a config
+// to a kubeconfig and reads it back. Those files are why the provider's settings hold no secret.
+const (
+	authProviderName = "argocd-keyless"
+	serverSetting    = "server"
+	authSetting      = "auth"
+)
+
+func init() {
+	utilruntime.Must(rest.RegisterAuthProviderPlugin(authProviderName,
+		func(_ string, settings map[string]string, _ rest.AuthProviderConfigPersister) (rest.AuthProvider, error) {
+			c, err := credentialFromSettings(settings)
+			return authProvider{c}, err
+		}))
+}
+
+type authProvider struct{ *Credential }
+
+func (authProvider) Login() error { return nil }
+
+// Configure makes config authenticate with auth, in place of any token, password or exec plugin.
+// The token is pinned to config.Host as it is now. Configure does no I/O.
+func Configure(config *rest.Config, auth Auth) error {
+	server := config.Host
+	if u, _, err := rest.DefaultServerUrlFor(config); err == nil {
+		server = u.String()
+	}
+	if _, err := Default().Credential(server, auth); err != nil {
+		return err
+	}
+	encoded, err := json.Marshal(auth)
+	if err != nil {
+		return err
+	}
+	config.Username, config.Password, config.BearerToken, config.BearerTokenFile, config.ExecProvider = "", "", "", "", nil
+	config.AuthProvider = &clientcmdapi.AuthProviderConfig{
+		Name:   authProviderName,
+		Config: map[string]string{serverSetting: server, authSetting: string(encoded)},
+	}
+	return nil
+}
+
+// CredentialOf returns the native credential of a config, or nil if Configure gave it none.
+func CredentialOf(config *rest.Config) (*Credential, error) {
+	if !isNative(config) {
+		return nil, nil
+	}
+	return credentialFromSettings(config.AuthProvider.Config)
+}
+
+func isNative(config *rest.Config) bool {
+	return config.AuthProvider != nil && config.AuthProvider.Name == authProviderName
+}
+
+func credentialFromSettings(settings map[string]string) (*Credential, error) {
+	var auth Auth
+	if err := json.Unmarshal([]byte(settings[authSetting]), &auth); err != nil {
+		return nil, fmt.Errorf("reading the %s auth provider's settings: %w", authProviderName, err)
+	}
+	return Default().Credential(settings[serverSetting], auth)
+}
+
+// Delegate replaces a config's native credential with an exec plugin, for programs such as kubectl
+// that lack our auth provider. The plugin gets two more arguments: --cluster-server and --auth.
+func Delegate(config *rest.Config, plugin clientcmdapi.ExecConfig) {
+	if !isNative(config) {
+		return
+	}
+	settings := config.AuthProvider.Config
+	plugin.Args = append(plugin.Args, "--cluster-server="+settings[serverSetting], "--auth="+settings[authSetting])
+	config.AuthProvider, config.ExecProvider = nil, &plugin
+}

@@ -1,0 +1,18 @@
+// Package kubeconfig keeps a credential intact when a rest.Config is written as a kubeconfig.
+package kubeconfig
+
+import (
+	"k8s.io/client-go/rest"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+)
+
+// CarryCredential corrects the user that gitops-engine derives from a config. gitops-engine drops
+// auth providers, and takes a config in which it sees no credential for the pod's own, so it
+// would send the hub's ServiceAccount token to that remote cluster.
+func CarryCredential(config *rest.Config, user *clientcmdapi.AuthInfo) {
+	user.AuthProvider = config.AuthProvider.DeepCopy()
+	user.TokenFile = ""
+	if config.BearerToken == "" {
+		user.TokenFile = config.BearerTokenFile
+	}
+}
