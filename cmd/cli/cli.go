@@ -1,0 +1,28 @@
+// Package cli is the argocd command line: upstream's, with our commands and flags.
+package cli
+
+import (
+	"fmt"
+
+	"github.com/argoproj/argo-cd/v2/cmd/argocd/commands"
+	"github.com/spf13/cobra"
+
+	"github.com/argocd-keyless/argocd-keyless/cmd/clusterflags"
+)
+
+// NewCommand returns the root command.
+func NewCommand() *cobra.Command {
+	root := commands.NewCommand()
+	clusterflags.Add(find(root, "cluster", "add"))
+	clusterflags.Add(find(root, "admin", "cluster", "generate-spec"))
+	find(root, "admin", "cluster").AddCommand(newTokenCommand())
+	return root
+}
+
+func find(root *cobra.Command, path ...string) *cobra.Command {
+	command, rest, err := root.Find(path)
+	if err != nil || len(rest) > 0 {
+		panic(fmt.Sprintf("upstream has no command %q", path))
+	}
+	return command
+}

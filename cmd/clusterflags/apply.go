@@ -1,0 +1,63 @@
+package clusterflags
+
+import (
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/argoproj/argo-cd/v2/pkg/apiclient"
+	"github.com/argoproj/argo-cd/v2/pkg/apis/application/v1alpha1"
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/gcp"
+)
+
+// Apply gives a cluster that was built from a kubeconfig context the credential of the flags,
+// and takes out the caller's own. With stock's flags alone it changes nothing.
+func Apply(c *cobra.Command, cluster *v1alpha1.Cluster) {
+	auth := authOf(c)
+	if len(auth.Additions()) == 0 {
+		return
+	}
+	config := &cluster.Config
+	config.AWSAuthConfig, config.GCPAuthConfig = (*v1alpha1.AWSAuthConfig)(auth.AWS), auth.GCP
+	config.BearerToken, config.CertData, config.KeyData = "", nil, nil
+	if proxy, err := url.Parse(config.ProxyUrl); err == nil && !given(c.Flags(), "proxy-url") {
+		proxy.User = nil
+		config.ProxyUrl = proxy.String()
+	}
+	if gcp.UsesPublicRoots(cluster.Server) {
+		config.CAData = nil
+	}
+}
+
+// CheckServer refuses to go on when the server is stock and would drop the credential in silence.
+func CheckServer(c *cobra.Command, options *apiclient.ClientOptions) error {
+	additions := authOf(c).Additions()
+	if len(additions) == 0 {
+		return nil
+	}
+	return RequireKeyless(c, options, strings.Join(additions, ", "))
+}
+
+// RequireKeyless fails unless the server has our patches. With --core, that server must be running already.
+func RequireKeyless(c *cobra.Command, options *apiclient.ClientOptions, feature string) error {
+	client, err := apiclient.NewClient(options)
+	if err != nil {
+		return err
+	}
+	connection, versions, err := client.NewVersionClient()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = connection.Close() }()
+	server, err := versions.Version(c.Context(), &emptypb.Empty{})
+	if err != nil {
+		return fmt.Errorf("asking for the server's version: %w", err)
+	}
+	if !strings.Contains(server.Version, "+keyless") {
+		return fmt.Errorf("the server is stock Argo CD %s, which does not know %s: run the argocd-keyless image there first", server.Version, feature)
+	}
+	return nil
+}
