@@ -17,6 +17,8 @@ type module struct {
 var patchedModules = map[string]string{
 	"argo-cd":       "github.com/argoproj/argo-cd/v2",
 	"gitops-engine": "github.com/argoproj/gitops-engine",
+	// Only for the local fleet's API server; argocd links none of the patched code.
+	"apiextensions-apiserver": "k8s.io/apiextensions-apiserver",
 }
 
 func downloadModules() (map[string]module, error) {

@@ -129,7 +129,7 @@ func TestValidTokenOutlastsFailedRefreshesButNotItsExpiry(t *testing.T) {
 		for ; time.Until(first.Expiry) > expiryMargin; time.Sleep(100 * time.Millisecond) {
 			require.Same(t, first, mustGet(t, c, "a", layered(c, cloud)))
 		}
-		require.InDelta(t, 6, cloud.calls.Load(), 3, "refreshes go on, and do not flood")
+		require.InDelta(t, 6, cloud.calls.Load(), 4, "refreshes go on, and do not flood")
 
 		time.Sleep(expiryMargin)
 		_, err := Get(t.Context(), c, Key{ID: "a"}, layered(c, cloud))

@@ -3,14 +3,14 @@ package diagnosis
 // Reason is a stable code for a kind of failure or warning. docs/troubleshooting.md has a row for each.
 type Reason string
 
-// Reasons of the config stage.
+// Failures of the config stage.
 const (
 	InvalidConfig          Reason = "InvalidConfig"
 	ConflictingCredentials Reason = "ConflictingCredentials"
 	PolicyDenied           Reason = "PolicyDenied"
 )
 
-// Reasons of the credentials stage.
+// Failures of the credentials stage.
 const (
 	NoCloudIdentity                   Reason = "NoCloudIdentity"
 	NodeRoleUsed                      Reason = "NodeRoleUsed"
@@ -23,15 +23,64 @@ const (
 	GoogleImpersonationDenied         Reason = "GoogleImpersonationDenied"
 	CloudThrottled                    Reason = "CloudThrottled"
 	CloudUnavailable                  Reason = "CloudUnavailable"
+	TokenExpired                      Reason = "TokenExpired"
+	ClientCertificateExpired          Reason = "ClientCertificateExpired"
+	ExecPluginMissing                 Reason = "ExecPluginMissing"
+	ExecPluginFailed                  Reason = "ExecPluginFailed"
 )
 
-// Reasons of the authentication stage.
+// Failures of the network stage.
+const (
+	DNSFailure        Reason = "DNSFailure"
+	ConnectionRefused Reason = "ConnectionRefused"
+	ConnectionFailed  Reason = "ConnectionFailed"
+	TimedOut          Reason = "TimedOut"
+	ProxyFailure      Reason = "ProxyFailure"
+	Throttled         Reason = "Throttled"
+	GatewayAgentAway  Reason = "GatewayAgentAway"
+	ServerUnavailable Reason = "ServerUnavailable"
+	NotKubernetes     Reason = "NotKubernetes"
+)
+
+// Failures of the TLS stage.
+const (
+	WrongCA                  Reason = "WrongCA"
+	WrongServerName          Reason = "WrongServerName"
+	ServerCertificateExpired Reason = "ServerCertificateExpired"
+	TLSHandshakeFailed       Reason = "TLSHandshakeFailed"
+)
+
+// Failures of the authentication stage.
 const (
 	EKSIdentityRejected Reason = "EKSIdentityRejected"
 	Unauthorized        Reason = "Unauthorized"
+	Anonymous           Reason = "Anonymous"
+)
+
+// Failures of the authorization and cache stages.
+const (
+	Forbidden       Reason = "Forbidden"
+	CacheSyncFailed Reason = "CacheSyncFailed"
+)
+
+// Warnings.
+const (
+	NonStandardConfig   Reason = "NonStandardConfig"
+	UnknownField        Reason = "UnknownField"
+	IgnoredField        Reason = "IgnoredField"
+	DuplicateServer     Reason = "DuplicateServer"
+	TokenExpiring       Reason = "TokenExpiring"
+	CertificateExpiring Reason = "CertificateExpiring"
+	RightsUnknown       Reason = "RightsUnknown"
+	InvalidProbeSetting Reason = "InvalidProbeSetting"
 )
 
 // Transient reports whether failures of this kind tend to pass with no one's help.
 func (r Reason) Transient() bool {
-	return r == CloudThrottled || r == CloudUnavailable
+	switch r {
+	case CloudThrottled, CloudUnavailable, DNSFailure, ConnectionRefused, ConnectionFailed, TimedOut, ProxyFailure,
+		Throttled, GatewayAgentAway, ServerUnavailable:
+		return true
+	}
+	return false
 }

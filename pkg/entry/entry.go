@@ -26,6 +26,17 @@ const InClusterServer = "https://kubernetes.default.svc"
 type Additions struct {
 	// GCPAuthConfig authenticates with the pod's Google identity.
 	GCPAuthConfig *gcp.Config `json:"gcpAuthConfig,omitempty"`
+
+	// Notes is set by whoever read the cluster's Secret. It is never stored, sent or received.
+	Notes *Notes `json:"-"`
+}
+
+// Notes is what reading a cluster's Secret found. Once set it is never changed, so copies share it.
+type Notes struct {
+	// Problem, if set, makes the entry unusable. It is listed all the same, as Failed.
+	Problem *diagnosis.Error
+	// Warnings show in the cluster's status.
+	Warnings []diagnosis.Error
 }
 
 // Clone returns a deep copy.
@@ -35,7 +46,10 @@ func Clone(a Additions) Additions {
 }
 
 // Public returns what the API may show.
-func Public(a Additions) Additions { return a }
+func Public(a Additions) Additions {
+	a.Notes = nil
+	return a
+}
 
 // Cluster is the part of a cluster's entry that a rest.Config does not hold.
 type Cluster struct {
@@ -55,6 +69,8 @@ func (c Cluster) Configure(config *rest.Config) error {
 	auth := c.Auth()
 	additions := strings.Join(auth.Additions(), ", ")
 	switch {
+	case c.Additions.Notes != nil && c.Additions.Notes.Problem != nil:
+		return c.Additions.Notes.Problem
 	case c.Server == InClusterServer || auth.Provider() == "":
 		return nil
 	case c.Project != "" && additions != "":

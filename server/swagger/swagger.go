@@ -11,6 +11,8 @@ import (
 
 	"github.com/argocd-keyless/argocd-keyless/pkg/aws"
 	"github.com/argocd-keyless/argocd-keyless/pkg/entry"
+	"github.com/argocd-keyless/argocd-keyless/server/api"
+	"github.com/argocd-keyless/argocd-keyless/server/rpc"
 )
 
 type object = map[string]any
@@ -19,9 +21,10 @@ type object = map[string]any
 var additions = map[string]any{
 	"v1alpha1AWSAuthConfig": aws.Options{},
 	"v1alpha1ClusterConfig": entry.Additions{},
+	"v1alpha1ClusterInfo":   entry.Status{},
 }
 
-// Extend returns upstream's swagger.json with our fields, which are read off their Go types.
+// Extend returns upstream's swagger.json with our fields and calls, which are read off their Go types.
 func Extend(upstream string) string {
 	var spec object
 	if err := json.Unmarshal([]byte(upstream), &spec); err != nil {
@@ -30,6 +33,15 @@ func Extend(upstream string) string {
 	}
 	for name, added := range additions {
 		addProperties(child(spec, "definitions", name, "properties"), reflect.TypeOf(added))
+	}
+	for _, h := range (api.Server{}).Handlers() {
+		child(spec, "paths", rpc.RoutePrefix+h.Name)["post"] = object{
+			"tags":        []string{"KeylessService"},
+			"summary":     h.Summary,
+			"operationId": "KeylessService_" + h.Name,
+			"parameters":  []object{{"name": "body", "in": "body", "required": true, "schema": schemaOf(h.Request)}},
+			"responses":   object{"200": object{"description": "The answer.", "schema": schemaOf(h.Reply)}},
+		}
 	}
 	extended, _ := json.MarshalIndent(spec, "", "  ") // it has just been read from JSON
 	return string(extended)

@@ -1,0 +1,55 @@
+package diagnosis
+
+import (
+	"slices"
+	"time"
+)
+
+// Report is what one look at a cluster found. It holds no secret.
+type Report struct {
+	// Failure is nil for a healthy cluster.
+	Failure  *Error  `json:"failure,omitempty"`
+	Warnings []Error `json:"warnings,omitempty"`
+	// Provider is the kind of credential: a cloud's name, exec, token, certificate, basic, in-cluster or none.
+	Provider string `json:"provider,omitempty"`
+	// Identity is who the cluster says we are.
+	Identity string `json:"identity,omitempty"`
+	// Identities are the cloud identities that the credential came through, the pod's first.
+	Identities    []string `json:"identities,omitempty"`
+	ServerVersion string   `json:"serverVersion,omitempty"`
+	// LatencyMillis is the time that the cluster took to answer a request on an open connection.
+	LatencyMillis    float64   `json:"latencyMillis,omitempty"`
+	CheckedAt        time.Time `json:"checkedAt,omitzero"`
+	LastSuccess      time.Time `json:"lastSuccess,omitzero"`
+	CredentialExpiry time.Time `json:"credentialExpiry,omitzero"`
+	// Stages are those that were reached, in order. If there is a Failure, it ended the last one.
+	Stages []StageResult `json:"stages,omitempty"`
+}
+
+// StageResult is one stage of a Report.
+type StageResult struct {
+	Stage  Stage   `json:"stage"`
+	Millis float64 `json:"millis"`
+	Detail string  `json:"detail,omitempty"`
+}
+
+// Reason is that of the Failure, or empty.
+func (r *Report) Reason() Reason {
+	if r == nil || r.Failure == nil {
+		return ""
+	}
+	return r.Failure.Reason
+}
+
+// Clone returns a deep copy, or nil for nil.
+func (r *Report) Clone() *Report {
+	if r == nil {
+		return nil
+	}
+	clone := *r
+	if r.Failure != nil {
+		clone.Failure = new(*r.Failure)
+	}
+	clone.Warnings, clone.Identities, clone.Stages = slices.Clone(r.Warnings), slices.Clone(r.Identities), slices.Clone(r.Stages)
+	return &clone
+}

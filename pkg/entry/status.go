@@ -1,0 +1,9 @@
+package entry
+
+import "github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
+
+// Status is embedded in Argo CD's ClusterInfo.
+type Status struct {
+	// Access is the detail behind the connection state.
+	Access *diagnosis.Report `json:"access,omitempty"`
+}

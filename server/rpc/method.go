@@ -1,0 +1,56 @@
+// Package rpc carries our own API calls over Argo CD's gRPC server, so that they get its login,
+// TLS, gRPC-Web and --core for free. A message is JSON in a StringValue, which needs no generator.
+// Each call is also served as POST /api/v1/keyless/NAME.
+package rpc
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/argoproj/argo-cd/v2/pkg/apiclient"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+)
+
+const serviceName = "argocdkeyless.KeylessService"
+
+// Method is the name of a call, and the types of its request and reply. Requests are logged.
+type Method[Request, Reply any] string
+
+func fullName(name string) string { return "/" + serviceName + "/" + name }
+
+// ErrStockServer is the answer of a server without our patches.
+var ErrStockServer = errors.New("the server is stock Argo CD, which does not have this call: run the argocd-keyless image there")
+
+// Call invokes the method on the server that the client is for.
+func (m Method[Request, Reply]) Call(ctx context.Context, client apiclient.Client, request Request) (reply Reply, err error) {
+	dialer, ok := client.(interface {
+		NewConn() (*grpc.ClientConn, io.Closer, error)
+	})
+	if !ok {
+		return reply, fmt.Errorf("%T offers no connection", client)
+	}
+	conn, closer, err := dialer.NewConn()
+	if err != nil {
+		return reply, err
+	}
+	defer func() { _ = closer.Close() }()
+	encoded, err := json.Marshal(request)
+	if err != nil {
+		return reply, err
+	}
+	var answer wrapperspb.StringValue
+	err = conn.Invoke(ctx, fullName(string(m)), wrapperspb.String(string(encoded)), &answer)
+	if status.Code(err) == codes.Unimplemented {
+		return reply, ErrStockServer
+	}
+	if err != nil {
+		return reply, err
+	}
+	return reply, json.Unmarshal([]byte(answer.Value), &reply)
+}
