@@ -1,7 +1,9 @@
 # One set of flags everywhere: any other set compiles Argo CD and Kubernetes all over again.
 export CGO_ENABLED := 0
-export GOFLAGS := -trimpath -buildvcs=false
+export GOFLAGS := -trimpath -buildvcs=false -gcflags=all=-dwarf=false
 export GOWORK := $(CURDIR)/go.work
+# Trades the compiler's memory for its time.
+export GOGC ?= 300
 
 KEYLESS_VERSION := 0.1.0
 required = $(shell awk '$$1 == "$(1)" && $$2 != "=>" { print $$2 }' go.mod)
