@@ -1,0 +1,146 @@
+package probe
+
+import (
+	"context"
+	"crypto/x509"
+	"encoding/base64"
+	"encoding/json"
+	"encoding/pem"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
+	"github.com/argocd-keyless/argocd-keyless/pkg/keyless"
+)
+
+const (
+	// credentialTimeout is above the token cache's own limit, whose error says more.
+	credentialTimeout = 30 * time.Second
+	maxNotice         = 14 * 24 * time.Hour
+)
+
+// held is what the credentials stage learnt.
+type held struct {
+	identities []string
+	expiry     time.Time
+	warnings   []diagnosis.Error
+	// explainRejection says why the cluster may have answered 401, if it knows better than Explain.
+	explainRejection func(context.Context) *diagnosis.Error
+}
+
+// Provider names the kind of a config's credential.
+func Provider(config *rest.Config) string {
+	switch {
+	case config.ExecProvider != nil:
+		return "exec"
+	case config.AuthProvider != nil:
+		return config.AuthProvider.Name
+	case config.BearerTokenFile != "":
+		return "in-cluster"
+	case config.BearerToken != "":
+		return "token"
+	case len(config.CertData) > 0 || config.CertFile != "":
+		return "certificate"
+	case config.Username != "":
+		return "basic"
+	}
+	return "none"
+}
+
+func (c *client) obtainCredential(ctx context.Context) (held, error) {
+	ctx, cancel := context.WithTimeout(ctx, max(c.timeout, credentialTimeout))
+	defer cancel()
+	if c.plugin != nil {
+		return c.pluginCredential(ctx)
+	}
+	native, err := keyless.CredentialOf(c.config)
+	if err != nil || native == nil {
+		return storedCredential(c.config), err
+	}
+	token, err := native.Token(ctx)
+	if err != nil {
+		return held{}, err
+	}
+	return held{identities: token.Identities, expiry: token.Expiry, explainRejection: func(ctx context.Context) *diagnosis.Error {
+		return native.ExplainRejection(ctx, token)
+	}}, nil
+}
+
+func (c *client) pluginCredential(ctx context.Context) (held, error) {
+	current, fresh, err := c.plugin.credential(ctx)
+	if err != nil {
+		return held{}, err
+	}
+	if fresh && current.certificate != nil {
+		c.close()
+	}
+	return held{expiry: current.expiry, explainRejection: func(context.Context) *diagnosis.Error {
+		c.plugin.forget()
+		return diagnosis.New(diagnosis.Authentication, diagnosis.Unauthorized, "the cluster answered 401 to the credential of the exec plugin %s", c.plugin.name()).
+			WithFix("Check that the plugin's args name this cluster, and that the cluster knows the identity that it uses.")
+	}}, nil
+}
+
+// storedCredential looks at the end of a token or certificate. One that has ended is still tried,
+// since the cluster's clock decides and the entry may have both.
+func storedCredential(config *rest.Config) held {
+	var h held
+	consider := func(what string, life validity, expiring, expired diagnosis.Reason) {
+		if life.end.IsZero() {
+			return
+		}
+		if h.expiry.IsZero() || life.end.Before(h.expiry) {
+			h.expiry = life.end
+		}
+		const fix = "Replace it in the cluster's Secret, or use a cloud identity, which needs no stored key."
+		if life.endsSoon() {
+			h.warnings = append(h.warnings, *diagnosis.New(diagnosis.Credentials, expiring, "%s is valid until %s", what, date(life.end)).WithFix(fix))
+		}
+		if time.Now().After(life.end) {
+			h.explainRejection = func(context.Context) *diagnosis.Error {
+				return diagnosis.New(diagnosis.Credentials, expired, "%s expired at %s", what, date(life.end)).WithFix(fix)
+			}
+		}
+	}
+	// The kubelet renews the pod's own token file.
+	if config.BearerTokenFile == "" {
+		consider("bearerToken", tokenValidity(config.BearerToken), diagnosis.TokenExpiring, diagnosis.TokenExpired)
+	}
+	if block, _ := pem.Decode(config.CertData); block != nil {
+		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil {
+			consider("the client certificate", validityOf(certificate), diagnosis.CertificateExpiring, diagnosis.ClientCertificateExpired)
+		}
+	}
+	if Provider(config) == "none" {
+		h.explainRejection = func(context.Context) *diagnosis.Error { return anonymous() }
+	}
+	return h
+}
+
+type validity struct{ start, end time.Time }
+
+func validityOf(certificate *x509.Certificate) validity {
+	return validity{certificate.NotBefore, certificate.NotAfter}
+}
+
+// endsSoon means the last fifth of a life, so that what is renewed in time never warns.
+func (v validity) endsSoon() bool {
+	return time.Until(v.end) < min(maxNotice, v.end.Sub(v.start)/5)
+}
+
+func tokenValidity(token string) validity {
+	parts := strings.Split(token, ".")
+	if len(parts) != 3 {
+		return validity{}
+	}
+	var claims struct{ Iat, Exp float64 }
+	payload, err := base64.RawURLEncoding.DecodeString(parts[1])
+	// A later end could not be written as JSON.
+	const year9999 = 253370764800
+	if err != nil || json.Unmarshal(payload, &claims) != nil || claims.Exp <= 0 || claims.Exp > year9999 {
+		return validity{}
+	}
+	return validity{time.Unix(int64(claims.Iat), 0), time.Unix(int64(claims.Exp), 0)}
+}

@@ -1,0 +1,7 @@
+//go:build !unix
+
+package probe
+
+import "os/exec"
+
+func killWithChildren(*exec.Cmd) {}

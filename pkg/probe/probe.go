@@ -1,0 +1,81 @@
+// Package probe finds out whether a cluster can be used, stage by stage, and if not, why.
+package probe
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
+)
+
+// DefaultTimeout is how long a request may take, connecting included.
+const DefaultTimeout = 5 * time.Second
+
+// Target is a cluster to probe.
+type Target struct {
+	// Config is called for every probe, so that its refusal shows at once. When it succeeds it must
+	// give an equal config each time, with no Transport.
+	Config func() (*rest.Config, error)
+	// Provider, if set, names the kind of credential better than the config does.
+	Provider string
+	Needs    Needs
+	// Warnings are added to each report.
+	Warnings []diagnosis.Error
+	// Timeout defaults to DefaultTimeout.
+	Timeout time.Duration
+}
+
+// Prober probes one cluster over one connection. It is not safe for concurrent use.
+type Prober struct {
+	target Target
+	client *client
+	// healthy is what the last full check found, while every probe since has agreed.
+	healthy *findings
+}
+
+type findings struct {
+	version, identity string
+	identities        []string
+	warnings          []diagnosis.Error
+	witnesses         witnesses
+}
+
+// New returns a Prober. It does no I/O.
+func New(target Target) *Prober {
+	target.Timeout = cmp.Or(target.Timeout, DefaultTimeout)
+	return &Prober{target: target}
+}
+
+// Once runs every stage on a connection of its own.
+func Once(ctx context.Context, target Target) *diagnosis.Report {
+	p := New(target)
+	defer p.Close()
+	return p.Probe(ctx)
+}
+
+// Probe returns the cluster's state. The first call runs every stage. While the cluster stays
+// healthy, each later one repeats a single request, and runs them all again if its answer is new.
+func (p *Prober) Probe(ctx context.Context) *diagnosis.Report {
+	e := &examination{Prober: p, lap: time.Now()}
+	e.report = &diagnosis.Report{Provider: p.target.Provider, Warnings: slices.Clone(p.target.Warnings)}
+	err := e.run(ctx)
+	e.report.CheckedAt = time.Now()
+	if err != nil {
+		p.healthy = nil
+		e.fail(ctx, err)
+	} else {
+		e.report.LastSuccess = e.report.CheckedAt
+	}
+	return e.report
+}
+
+// Close closes the connection. A later Probe opens another.
+func (p *Prober) Close() {
+	if p.client != nil {
+		p.client.close()
+	}
+}
