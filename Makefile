@@ -73,5 +73,7 @@ save-patch:
 rebase-patches:
 	@$(PATCH) rebase
 
+include hack/release.mk
+
 clean:
 	rm -rf .build dist go.work go.work.sum

@@ -68,6 +68,13 @@ func (w workspace) apply() error {
 	if err != nil {
 		return err
 	}
+	if err := w.applyPatches(patches); err != nil {
+		return err
+	}
+	return w.writeGoWork(".")
+}
+
+func (w workspace) applyPatches(patches []patch) error {
 	paths := map[string]bool{}
 	for _, p := range patches {
 		for path := range p.files {
@@ -94,7 +101,7 @@ func (w workspace) apply() error {
 			return err
 		}
 	}
-	return w.writeGoWork()
+	return nil
 }
 
 func (w workspace) copyModules() error {
@@ -147,15 +154,16 @@ func (w workspace) write(path, text string) error {
 	return errors.Join(writeFile(w.path(buildDir, path), text), writeFile(w.path(appliedDir, path), text))
 }
 
-func (w workspace) writeGoWork() error {
-	goMod, err := os.ReadFile(w.path("go.mod"))
+// writeGoWork takes the path from the workspace's root to our module.
+func (w workspace) writeGoWork(checkout string) error {
+	goMod, err := os.ReadFile(w.path(checkout, "go.mod"))
 	if err != nil {
 		return err
 	}
 	text := "// Written by hack/patch.\n"
 	for _, l := range splitLines(string(goMod)) {
 		if strings.HasPrefix(l, "go ") {
-			text += l + "\n\nuse .\n\n"
+			text += l + "\n\nuse " + checkout + "\n\n"
 		}
 	}
 	for _, folder := range sortedKeys(w.modules) {

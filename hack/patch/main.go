@@ -3,6 +3,7 @@
 //	patch apply                copy the modules, apply patches/ and write go.work
 //	patch save NAME [FILE...]  fold the edits made under .build into patches/NAME.patch
 //	patch rebase               move the patches to the versions that go.mod now requires
+//	patch copy NAME [GLOB...]  write .build/NAME/go.work, for other copies with only these patches
 //
 // Every patch is a unified diff against the untouched module, so patches do not depend on each
 // other's order and one can be dropped without renumbering the lines of the rest.
@@ -34,6 +35,8 @@ func run(args []string) error {
 		return w.save(args[1], args[2:])
 	case len(args) == 1 && args[0] == "rebase":
 		return w.rebase(download)
+	case len(args) >= 2 && args[0] == "copy":
+		return w.copyWith(args[1], args[2:])
 	}
-	return errors.New("usage: patch apply | patch save NAME [FILE...] | patch rebase")
+	return errors.New("usage: patch apply | patch save NAME [FILE...] | patch rebase | patch copy NAME [GLOB...]")
 }
