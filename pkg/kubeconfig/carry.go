@@ -10,9 +10,15 @@ import (
 // auth providers, and takes a config in which it sees no credential for the pod's own, so it
 // would send the hub's ServiceAccount token to that remote cluster.
 func CarryCredential(config *rest.Config, user *clientcmdapi.AuthInfo) {
+	sawNone := user.TokenFile != ""
 	user.AuthProvider = config.AuthProvider.DeepCopy()
 	user.TokenFile = ""
 	if config.BearerToken == "" {
 		user.TokenFile = config.BearerTokenFile
+	}
+	// For a user with nothing at all, kubectl's code asks for a password on standard input, which
+	// would fail every sync through an authenticating proxy. API servers ignore a bare name.
+	if sawNone && user.AuthProvider == nil && user.TokenFile == "" {
+		user.Username = "anonymous"
 	}
 }
