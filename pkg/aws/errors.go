@@ -3,6 +3,7 @@ package aws
 import (
 	"cmp"
 	"errors"
+	"net/http"
 	"os"
 	"regexp"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
@@ -42,25 +44,33 @@ func explainLoad(err error, profile string) *diagnosis.Error {
 
 // explain says why the default chain gave no keys.
 func (p *pod) explain(err error) *diagnosis.Error {
-	tokenFiles := map[string]string{originIRSA: "AWS_WEB_IDENTITY_TOKEN_FILE", originContainer: "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"}
-	if setting := tokenFiles[p.origin]; os.Getenv(setting) != "" {
-		if unreadable := credential.CheckTokenFile(setting, os.Getenv(setting)); unreadable != nil {
+	setting := map[string]string{originIRSA: "AWS_WEB_IDENTITY_TOKEN_FILE", originContainer: "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"}[p.origin]
+	tokenFile := os.Getenv(setting)
+	if tokenFile != "" {
+		if unreadable := credential.CheckTokenFile(setting, tokenFile); unreadable != nil {
 			return unreadable
 		}
 	}
 	switch p.origin {
 	case originNode:
+		if status := statusOf(err); status == http.StatusTooManyRequests || status >= http.StatusInternalServerError {
+			return failed(diagnosis.CloudUnavailable, "the node's metadata service answered %d", status).WithFix("We retry with backoff.")
+		}
 		return failed(diagnosis.NoCloudIdentity, "this pod has no AWS identity: no IRSA, Pod Identity, keys or profile, and no role from the node").
 			WithFix(giveIdentity)
 	case originIRSA:
-		role := os.Getenv("AWS_ROLE_ARN")
-		return explainWebIdentity(err, "this pod's ServiceAccount", role)
+		return explainWebIdentity(err, credential.SubjectOfFile(tokenFile), os.Getenv("AWS_ROLE_ARN"))
 	case originContainer:
-		d := explainCall(err, "the Pod Identity agent", "this pod", "its credentials")
-		if d.Reason == diagnosis.CloudUnavailable {
+		d := explainCall(err, "the Pod Identity agent", credential.SubjectOfFile(tokenFile), "its credentials")
+		if d.Reason.Transient() {
 			return d.WithFix("Check that the eks-pod-identity-agent add-on runs on this node, and that NO_PROXY lists its address.")
 		}
 		return d.WithFix("Check the Pod Identity association of this pod's ServiceAccount, and that its role trusts pods.eks.amazonaws.com.")
+	}
+	// The SDK quotes whatever the process printed.
+	if _, ok := errors.AsType[*processcreds.ProviderError](err); ok {
+		return failed(diagnosis.NoCloudIdentity, "the credential_process of %s failed, or printed no valid credentials", p.origin).
+			WithFix("Run that command in the pod to see why.")
 	}
 	d := explainCall(err, "AWS", p.origin, "its credentials")
 	if _, answered := errors.AsType[*smithy.OperationError](err); !answered {
@@ -71,6 +81,9 @@ func (p *pod) explain(err error) *diagnosis.Error {
 
 func explainWebIdentity(err error, account, role string) *diagnosis.Error {
 	d := explainCall(err, "STS", account, "the role "+role)
+	if codeOf(err) == "ExpiredTokenException" {
+		return d.WithFix("Mount the token as a projected volume without subPath, so that the kubelet renews it, and check this node's clock.")
+	}
 	if d.Reason == diagnosis.CloudIdentityRejected {
 		return d.WithFix("Register the hub's OIDC provider in that role's account, and allow sts:AssumeRoleWithWebIdentity " +
 			"for this ServiceAccount's subject and the audience sts.amazonaws.com in the role's trust policy.")
@@ -114,19 +127,16 @@ func explainAssumeRole(err error, from *session, h hop) *diagnosis.Error {
 
 // explainCall covers what any call can run into.
 func explainCall(err error, service, caller, target string) *diagnosis.Error {
-	status := 0
-	if response, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && response.Response != nil && response.Response.Response != nil {
-		status = response.HTTPStatusCode()
-	}
+	status := statusOf(err)
 	api, answered := errors.AsType[smithy.APIError](err)
-	if !answered || status >= 500 || api.ErrorFault() == smithy.FaultServer || api.ErrorCode() == "IDPCommunicationError" {
+	if !answered || status >= http.StatusInternalServerError || api.ErrorFault() == smithy.FaultServer || api.ErrorCode() == "IDPCommunicationError" {
 		return failed(diagnosis.CloudUnavailable, "%s could not get %s from %s: %v", caller, target, service, innermost(err)).
 			WithFix("Check that this pod can reach the regional STS endpoint (firewall, VPC endpoint, HTTPS_PROXY), or set awsAuthConfig.region.")
 	}
 	// Some messages quote the signed request, session token included.
 	message, _, _ := strings.Cut(api.ErrorMessage(), "\n")
 	d := failed(diagnosis.CloudIdentityRejected, "%s refused %s %s (%s: %s)", service, caller, target, api.ErrorCode(), message)
-	if _, throttled := retry.DefaultThrottleErrorCodes[api.ErrorCode()]; throttled || status == 429 {
+	if _, throttled := retry.DefaultThrottleErrorCodes[api.ErrorCode()]; throttled || status == http.StatusTooManyRequests {
 		d.Reason = diagnosis.CloudThrottled
 		return d.WithFix("We retry with backoff. If it lasts, find what else uses this account's quota in the region.")
 	}
@@ -134,11 +144,26 @@ func explainCall(err error, service, caller, target string) *diagnosis.Error {
 	case "RegionDisabledException":
 		d.Reason = diagnosis.RegionDisabled
 		return d.WithFix("Activate STS for this region in the IAM account settings, or set awsAuthConfig.region to an active one.")
-	case "PackedPolicyTooLarge", "MalformedPolicyDocument", "ValidationError":
+	case "PackedPolicyTooLarge", "MalformedPolicyDocument", "ValidationError", "InvalidParameterValue":
 		d.Stage, d.Reason = diagnosis.Config, diagnosis.InvalidConfig
 		return d.WithFix("Correct awsAuthConfig as the message says; too many session tags are the usual cause.")
 	}
 	return d.WithFix("Replace the pod's AWS keys if they have expired or were revoked, check that the region is enabled for the account, and check this node's clock.")
+}
+
+// statusOf is the HTTP status of a failed call, or 0 if there was no answer.
+func statusOf(err error) int {
+	if response, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && response.Response != nil && response.Response.Response != nil {
+		return response.HTTPStatusCode()
+	}
+	return 0
+}
+
+func codeOf(err error) string {
+	if api, ok := errors.AsType[smithy.APIError](err); ok {
+		return api.ErrorCode()
+	}
+	return ""
 }
 
 // innermost drops the SDK's layers of "operation error ..., exceeded maximum number of attempts".

@@ -23,7 +23,7 @@ const (
 	defaultSessionName = "argocd"
 	// sessionLife is the most that every role allows, and the most that a chained one may ask for.
 	sessionLife = time.Hour
-	// rereadEvery is how soon we notice what nothing announces, such as a node's new role.
+	// rereadEvery is how soon we notice what nothing announces, such as a node's new role or revoked sessions.
 	rereadEvery = 10 * time.Minute
 )
 
@@ -59,7 +59,7 @@ func (s *source) podSession(ctx context.Context) (*session, error) {
 		}
 		if p.origin == originIRSA {
 			found.arn = sessionARN(os.Getenv("AWS_ROLE_ARN"), cmp.Or(os.Getenv("AWS_ROLE_SESSION_NAME"), defaultSessionName))
-			found.identities, item.MaxAge = []string{found.arn}, 0
+			found.identities = []string{found.arn}
 		}
 		return item, nil
 	})

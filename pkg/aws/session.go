@@ -29,6 +29,13 @@ type session struct {
 	identities []string
 }
 
+func (s *session) cacheKey() credential.Key {
+	if s.role == "" {
+		return credential.Key{Provider: Name, Step: "pod", ID: s.id}
+	}
+	return credential.Key{Provider: Name, Step: "role", ID: s.id}
+}
+
 // hop is one AssumeRole call.
 type hop struct {
 	role, sessionName, externalID, sourceIdentity string
@@ -74,6 +81,10 @@ func (s *source) assume(ctx context.Context, from *session, h hop) (*session, er
 		out, err := from.sts().AssumeRole(ctx, h.input())
 		if err == nil && (out.Credentials == nil || out.Credentials.Expiration == nil) {
 			err = errors.New("the answer holds no credentials")
+		}
+		if code := codeOf(err); code == "InvalidClientTokenId" || code == "ExpiredToken" {
+			// The caller's keys ended early, as they do when its role is recreated. New ones may work.
+			s.env.Cache.Reject(from.cacheKey(), from)
 		}
 		if err != nil {
 			return item, explainAssumeRole(err, &known, h)

@@ -2,6 +2,8 @@ package credential
 
 import (
 	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"os"
 	"strings"
@@ -36,4 +38,20 @@ func CheckTokenFile(setting, path string) *diagnosis.Error {
 	}
 	return diagnosis.New(diagnosis.Credentials, diagnosis.TokenFileUnreadable, "cannot use the file that %s names, %s: %s", setting, path, problem).
 		WithFix("Mount it in this pod, and let Argo CD's user read it (securityContext.fsGroup: 999).")
+}
+
+// SubjectOfFile names the ServiceAccount whose token a file holds, as trust policies spell it.
+// It verifies nothing, and is for messages only.
+func SubjectOfFile(path string) string {
+	var claims struct {
+		Subject string `json:"sub"`
+	}
+	content, _ := os.ReadFile(path)
+	if parts := strings.Split(string(content), "."); len(parts) == 3 {
+		payload, _ := base64.RawURLEncoding.DecodeString(parts[1])
+		if json.Unmarshal(payload, &claims) == nil && claims.Subject != "" {
+			return claims.Subject
+		}
+	}
+	return "this pod's ServiceAccount"
 }

@@ -1,10 +1,13 @@
 package gcp
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"net"
 	"net/http"
+	"strconv"
 	"strings"
 
 	"cloud.google.com/go/compute/metadata"
@@ -15,6 +18,9 @@ import (
 )
 
 const (
+	// unknownPod is the caller until the metadata server has named it.
+	unknownPod = "this pod"
+
 	giveIdentity = "On GKE, enable Workload Identity Federation for the cluster and its node pool. Elsewhere, set " +
 		credentialsVariable + " on argocd-server and argocd-application-controller."
 	bindAccount = "Grant roles/iam.workloadIdentityUser on that Google account to the Kubernetes ServiceAccount, " +
@@ -52,7 +58,11 @@ func explainMetadata(err error, identity string) *diagnosis.Error {
 		return failed(diagnosis.GoogleAccountNotBound, "the metadata server refused this pod's ServiceAccount a token for %s (%d)", identity, status).
 			WithFix(bindAccount)
 	}
-	if absent := op != nil && op.Op == "dial" && !errors.Is(err, context.Canceled); !absent {
+	if status == http.StatusBadRequest && identity != unknownPod {
+		return failed(diagnosis.CloudIdentityRejected, "the metadata server refused %s a token: %v", identity, err).
+			WithFix("Check gcpAuthConfig.scopes.")
+	}
+	if absent := errors.Is(err, errNobodyListens) || op != nil && op.Op == "dial" && !errors.Is(err, context.Canceled); !absent {
 		if outage := explainOutage("the metadata server", status, identity, err); outage != nil {
 			return outage
 		}
@@ -89,11 +99,14 @@ func explainImpersonation(err error, caller *credential.Token, accounts []string
 		return outage
 	}
 	last := len(accounts) - 1
-	code := http.StatusText(answer.Code)
-	if answer.Code == http.StatusForbidden {
-		code = "PERMISSION_DENIED"
-	}
+	var body struct{ Error struct{ Status string } }
+	_ = json.Unmarshal([]byte(answer.Body), &body) // a proxy's page has no status
+	code := cmp.Or(body.Error.Status, strconv.Itoa(answer.Code))
 	d := failed(diagnosis.GoogleImpersonationDenied, "IAM refused %s a token for %s (%s: %s)", caller.Identity(), accounts[last], code, answer.Message)
+	if answer.Code == http.StatusUnauthorized {
+		d.Reason = diagnosis.CloudIdentityRejected
+		return d.WithFix("We retry with a new token. If it lasts, check that the caller's account is enabled.")
+	}
 	if last > 0 {
 		return d.WithFix("Check that each account exists, and grant each roles/iam.serviceAccountTokenCreator on the next: %s, %s.",
 			caller.Identity(), strings.Join(accounts, ", "))

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"syscall"
 	"time"
 
 	"cloud.google.com/go/compute/metadata"
@@ -132,13 +133,13 @@ func (c *callRecorder) RoundTrip(req *http.Request) (*http.Response, error) {
 func (s *source) metadataToken(ctx context.Context, scopes []string) (*credential.Token, error) {
 	const account = "instance/service-accounts/default/"
 	client := metadata.NewClient(&http.Client{Transport: &http.Transport{
-		DialContext:       (&net.Dialer{Timeout: 500 * time.Millisecond}).DialContext,
+		DialContext:       dialMetadata,
 		DisableKeepAlives: true,
 	}})
 	asked := s.env.Cache.Now()
 	identity, err := client.GetWithContext(ctx, account+"email")
 	if err != nil {
-		return nil, explainMetadata(err, "this pod")
+		return nil, explainMetadata(err, unknownPod)
 	}
 	identity = strings.TrimSpace(identity)
 	if !strings.Contains(identity, "@") {
@@ -157,4 +158,15 @@ func (s *source) metadataToken(ctx context.Context, scopes []string) (*credentia
 		Expiry:     asked.Add(time.Duration(token.ExpiresIn) * time.Second),
 		Identities: []string{identity},
 	}, nil
+}
+
+var errNobodyListens = errors.New("connection refused")
+
+// dialMetadata hides a refused connection from the SDK, which would retry it for seconds.
+func dialMetadata(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := (&net.Dialer{Timeout: 500 * time.Millisecond}).DialContext(ctx, network, address)
+	if errors.Is(err, syscall.ECONNREFUSED) {
+		return nil, errNobodyListens
+	}
+	return conn, err
 }

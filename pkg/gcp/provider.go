@@ -2,12 +2,14 @@ package gcp
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 	"time"
 
 	"golang.org/x/oauth2"
+	"google.golang.org/api/googleapi"
 	"google.golang.org/api/iamcredentials/v1"
 	"google.golang.org/api/option"
 
@@ -43,6 +45,10 @@ func (s *source) impersonate(ctx context.Context, caller *credential.Token, call
 	key := credential.Key{Provider: Name, Step: "impersonate", ID: fmt.Sprintf("%s%q%q", callerID, accounts, scopes)}
 	return s.cached(ctx, key, func(ctx context.Context) (*credential.Token, error) {
 		token, err := generateAccessToken(ctx, caller, accounts, scopes)
+		if answer, ok := errors.AsType[*googleapi.Error](err); ok && answer.Code == http.StatusUnauthorized {
+			// The pod's token ended early. A new one may work.
+			s.env.Cache.Reject(credential.Key{Provider: Name, Step: "pod", ID: callerID}, caller)
+		}
 		if err != nil {
 			return nil, explainImpersonation(err, caller, accounts).As(caller.Identities...)
 		}
