@@ -53,10 +53,10 @@ test: test-unit test-e2e
 RACE := $(if $(shell command -v $${CC:-gcc} || command -v clang),CGO_ENABLED=1 go test -race,echo 'No C compiler: testing pkg/ without -race.'; go test)
 test-unit: patched
 	$(RACE) $(SCRUBBED) ./pkg/...
-	go test $(SCRUBBED) $$(go list ./... | grep -v -e /pkg/ -e /test/e2e/suite -e /test/e2e/fleet)
+	go test $(SCRUBBED) $$(go list ./... | grep -v -e /pkg/ -e /test/e2e/suite -e /test/e2e/fleet -e /test/e2e/cmd/demo)
 
 test-e2e: fleet
-	go test $(SCRUBBED) -count=1 -p 1 -parallel 4 -timeout 40m $(E2E_FLAGS) ./test/e2e/fleet/... ./test/e2e/suite/...
+	go test $(SCRUBBED) -count=1 -p 1 -parallel 4 -timeout 40m $(E2E_FLAGS) ./test/e2e/fleet/... ./test/e2e/suite/... ./test/e2e/cmd/demo
 
 GOLANGCI_LINT := .build/bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 $(GOLANGCI_LINT):
