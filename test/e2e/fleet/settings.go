@@ -31,7 +31,7 @@ func (a *ArgoCD) installSettings(ctx context.Context) error {
 	}
 	for name, data := range map[string]map[string]string{
 		settingsName: a.options.Settings, rbacName: a.options.RBAC,
-		"argocd-ssh-known-hosts-cm": nil, "argocd-tls-certs-cm": nil, "argocd-gpg-keys-cm": nil,
+		"argocd-ssh-known-hosts-cm": nil, "argocd-tls-certs-cm": nil, "argocd-gpg-keys-cm": nil, "argocd-cmd-params-cm": nil,
 	} {
 		configMap := &corev1.ConfigMap{ObjectMeta: meta(name), Data: data}
 		if _, err := core.ConfigMaps(a.Namespace).Create(ctx, configMap, metav1.CreateOptions{}); err != nil {
