@@ -33,6 +33,16 @@ func TestUnknownProfileFallsBackToTheNodeAsOnStock(t *testing.T) {
 	requireAcceptedAs(t, node, newProcess().token(t, aws.Config{Profile: "left-over"}))
 }
 
+func TestUnknownProfileIsNotTakenForThePodsOwnRole(t *testing.T) {
+	becomeIRSA(t)
+	_, err := newProcess().try(t, aws.Config{Profile: "left-over"})
+	cloudtest.RequireFailure(t, clouds, err, diagnosis.NoCloudIdentity, `"left-over"`)
+
+	t.Setenv("AWS_PROFILE", "left-over")
+	_, err = newProcess().try(t, aws.Config{})
+	cloudtest.RequireFailure(t, clouds, err, diagnosis.NoCloudIdentity, `"left-over"`)
+}
+
 func TestRewrittenFilesAreNoticed(t *testing.T) {
 	p, config := newProcess(), aws.Config{Profile: "deploy"}
 	_, err := p.try(t, config)
