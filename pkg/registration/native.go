@@ -1,0 +1,87 @@
+package registration
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/aws"
+	"github.com/argocd-keyless/argocd-keyless/pkg/gcp"
+	"github.com/argocd-keyless/argocd-keyless/pkg/keyless"
+)
+
+// ControlPlane is what a Cluster's managed control plane says. It is zero when there is none.
+type ControlPlane struct {
+	// Provider is the name of one of the credential providers, such as aws.Name.
+	Provider string
+	// EKSName and Region are those of an EKS cluster.
+	EKSName, Region string
+}
+
+// Target is a cluster that is to get a native credential.
+type Target struct {
+	Source       Source
+	Annotations  map[string]string
+	Kubeconfig   Kubeconfig
+	ControlPlane ControlPlane
+}
+
+// Connect returns a connection that holds no secret: the kubeconfig's address and CA, with the
+// identity that the source names or else the first that fits.
+func (identities Identities) Connect(target Target) (Connection, error) {
+	identity, err := identities.choose(target)
+	if err != nil {
+		return Connection{}, err
+	}
+	connection := target.Kubeconfig.Anonymous()
+	if config := connection.Config; config.ProxyURL != "" || config.TLS.Insecure || config.TLS.ServerName != "" {
+		return Connection{}, refuse(UnsafeKubeconfig, "proxy-url, insecure-skip-tls-verify or tls-server-name could hand Argo CD's token to someone else").
+			WithFix("Remove them from the kubeconfig, or use %s credentials.", ServiceAccount)
+	}
+	if gcp.UsesPublicRoots(connection.Server) {
+		connection.Config.TLS.CAData = nil
+	}
+	connection.Config.Auth = identity.complete(target)
+	return connection, connection.Config.Validate(connection.Server)
+}
+
+func (identities Identities) choose(target Target) (Identity, error) {
+	name, provider := strings.TrimSpace(target.Annotations[IdentityKey]), target.ControlPlane.Provider
+	candidates := slices.DeleteFunc(slices.Clone(identities), func(i Identity) bool {
+		if name != "" {
+			return !i.serves(target.Source.Namespace) || i.Name != name
+		}
+		return !i.serves(target.Source.Namespace) || provider != "" && i.Provider() != provider
+	})
+	var names []string
+	for _, identity := range candidates {
+		if identity.reaches(target.Kubeconfig.Server) {
+			return identity, nil
+		}
+		names = append(names, identity.Name)
+	}
+	if len(names) == 0 {
+		return Identity{}, refuse(NotAllowed, "namespace %s may use no %s identity", target.Source.Namespace, cmp.Or(name, provider, "native")).
+			WithFix("Have an admin list the namespace under such an identity in --identities-file.")
+	}
+	return Identity{}, refuse(NotAllowed, "the identities %q may not be used at %s", names, hostOf(target.Kubeconfig.Server)).
+		WithFix("Have an admin add the host to an identity's servers in --identities-file.")
+}
+
+// complete adds what differs between clusters to what the admin wrote, and never overrides that.
+func (i Identity) complete(target Target) keyless.Auth {
+	auth, plane := i.Auth, target.ControlPlane
+	if auth.AWS != nil {
+		auth.AWS = completeAWS(*auth.AWS, plane, target.Kubeconfig)
+	}
+	return auth
+}
+
+func completeAWS(config aws.Config, plane ControlPlane, kubeconfig Kubeconfig) *aws.Config {
+	config.ClusterName = cmp.Or(config.ClusterName, plane.EKSName, kubeconfig.ClusterName)
+	// A region that the host already gives is left out, so that the entry needs only stock's fields.
+	if config.Region == "" && !strings.Contains(hostOf(kubeconfig.Server), "."+plane.Region+".") {
+		config.Region = plane.Region
+	}
+	return &config
+}

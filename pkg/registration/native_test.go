@@ -1,0 +1,100 @@
+package registration
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const (
+	eksServer = "https://ABC.gr7.us-west-2.eks.amazonaws.com"
+	gkeServer = "https://gke-abc.europe-west1.gke.goog"
+	pinnedCA  = `"tlsClientConfig": {"insecure": false, "caData": "Q0E="}`
+)
+
+func targetAt(namespace, server string, plane ControlPlane) Target {
+	admin := Config{BearerToken: secretToken, TLS: TLS{CAData: []byte("CA"), CertData: []byte("cert"), KeyData: []byte("key")}}
+	return Target{
+		Source: Source{Cluster, namespace, "prod"}, Annotations: map[string]string{}, ControlPlane: plane,
+		Kubeconfig: Kubeconfig{Connection{server, admin}, "from-kubeconfig"},
+	}
+}
+
+// requireConfig compares the whole config, so it also shows that nothing secret is left in it.
+func requireConfig(t *testing.T, identities Identities, target Target, members string) {
+	t.Helper()
+	connection, err := identities.Connect(target)
+	require.NoError(t, err)
+	config, err := json.Marshal(connection.Config)
+	require.NoError(t, err)
+	assert.JSONEq(t, "{"+members+"}", string(config))
+}
+
+func TestNativeConfigComesFromTheControlPlane(t *testing.T) {
+	defaults := DefaultIdentities()
+	requireConfig(t, defaults, targetAt("a", eksServer, ControlPlane{Provider: "aws", EKSName: "a_prod", Region: "us-west-2"}),
+		pinnedCA+`, "awsAuthConfig": {"clusterName": "a_prod"}`)
+	requireConfig(t, defaults, targetAt("a", eksServer, ControlPlane{}), pinnedCA+`, "awsAuthConfig": {"clusterName": "from-kubeconfig"}`)
+	requireConfig(t, defaults, targetAt("a", gkeServer, ControlPlane{Provider: "gcp"}), `"tlsClientConfig": {"insecure": false}, "gcpAuthConfig": {}`)
+}
+
+func TestACloudTokenGoesOnlyToItsCloud(t *testing.T) {
+	for _, server := range []string{"https://example.com", "https://192.0.2.1", "https://x.gke.goog.example.com", "https://example.com/x.gke.goog", eksServer} {
+		_, err := DefaultIdentities().Connect(targetAt("a", server, ControlPlane{Provider: "gcp"}))
+		requireRefusal(t, err, NotAllowed, "identity's servers")
+	}
+	for _, divert := range []func(*Config){
+		func(c *Config) { c.ProxyURL = "http://proxy.example.com" },
+		func(c *Config) { c.TLS.Insecure = true },
+		func(c *Config) { c.TLS.ServerName = "example.com" },
+	} {
+		target := targetAt("a", gkeServer, ControlPlane{})
+		divert(&target.Kubeconfig.Config)
+		_, err := DefaultIdentities().Connect(target)
+		requireRefusal(t, err, UnsafeKubeconfig, "to someone else")
+	}
+}
+
+func TestASourceGetsOnlyItsNamespacesIdentities(t *testing.T) {
+	identities, err := ParseIdentities([]byte(`
+- {name: platform, namespaces: [platform], awsAuthConfig: {}}
+- {name: team, namespaces: [a], awsAuthConfig: {roleARN: "arn:aws:iam::222222222222:role/a"}}
+- {name: private, namespaces: [a], servers: [10.0.0.0/8, " *.Corp.test"], awsAuthConfig: {}}
+`))
+	require.NoError(t, err)
+	plane := ControlPlane{Provider: "aws", EKSName: "prod", Region: "us-west-2"}
+	requireConfig(t, identities, targetAt("a", eksServer, plane), pinnedCA+`, "awsAuthConfig": {"clusterName": "prod", "roleARN": "arn:aws:iam::222222222222:role/a"}`)
+	for _, server := range []string{"https://10.1.2.3:6443", "https://prod.corp.test"} {
+		requireConfig(t, identities, targetAt("a", server, plane), pinnedCA+`, "awsAuthConfig": {"clusterName": "prod", "region": "us-west-2"}`)
+	}
+	assert.Empty(t, identities[1].AWS.ClusterName, "one cluster's name does not stay behind for the next")
+
+	_, err = identities.Connect(targetAt("b", eksServer, plane))
+	requireRefusal(t, err, NotAllowed, "namespace b may use no aws identity")
+	for name, phrase := range map[string]string{"platform": "may use no platform identity", "private": "may not be used at"} {
+		target := targetAt("a", eksServer, plane)
+		target.Annotations[IdentityKey] = name
+		_, err = identities.Connect(target)
+		requireRefusal(t, err, NotAllowed, phrase)
+	}
+}
+
+func TestMistakesInTheIdentitiesAreNamed(t *testing.T) {
+	for text, phrase := range map[string]string{
+		``:        "empty",
+		`name: a`: "not a list",
+		`[{name: a, namespaces: [a], gcpAuthConfg: {}}]`:                      "gcpAuthConfg",
+		`[{namespaces: [a], gcpAuthConfig: {}}]`:                              "identity 1 needs a name",
+		`[{name: a, gcpAuthConfig: {}}]`:                                      "namespaces is empty",
+		`[{name: a, namespaces: [a]}]`:                                        "needs one of",
+		`[{name: a, namespaces: [a], gcpAuthConfig: {}, awsAuthConfig: {}}]`:  "more than one credential",
+		`[{name: a, namespaces: [a], awsAuthConfig: {roleARN: deployer}}]`:    "roleARN",
+		`[{name: a, namespaces: [a], servers: [10.0.*], gcpAuthConfig: {}}]`:  "not a host",
+		`[{name: a, namespaces: [a], servers: ["*corp"], gcpAuthConfig: {}}]`: "not a host",
+	} {
+		_, err := ParseIdentities([]byte(text))
+		assert.ErrorContains(t, err, phrase, text)
+	}
+}

@@ -1,0 +1,76 @@
+// Package registration decides what a Cluster API Cluster or a kubeconfig Secret may become in
+// Argo CD. Whatever comes from such a source is untrusted; only Rules speak for the admin. It does
+// no I/O.
+package registration
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// Prefix starts the key of each of our labels and annotations.
+const Prefix = "argocd-keyless/"
+
+// What the author of a source may set on it.
+const (
+	// RegisterKey is the label that opts a Secret in. As a label or annotation it opts any source out.
+	RegisterKey = Prefix + "register"
+	// CredentialsKey asks for a Mode.
+	CredentialsKey = Prefix + "credentials"
+	// RoleKey asks for the ServiceAccount's role.
+	RoleKey = Prefix + "cluster-role"
+	// IdentityKey asks for one of the admin's native identities by name.
+	IdentityKey = Prefix + "identity"
+	// KubeconfigKey names the key of the Secret that holds the kubeconfig.
+	KubeconfigKey = Prefix + "kubeconfig-key"
+	// ServerKey replaces the kubeconfig's server, for one that was written for a port-forward.
+	ServerKey = Prefix + "server"
+)
+
+// Kind is a kind of source.
+type Kind string
+
+// The kinds of source.
+const (
+	Cluster Kind = "Cluster"
+	Secret  Kind = "Secret"
+)
+
+// Source identifies a source. It leaves out the UID, which a move or a restore changes.
+type Source struct {
+	Kind            Kind
+	Namespace, Name string
+}
+
+// String gives the form that ParseSource reads.
+func (s Source) String() string { return string(s.Kind) + "/" + s.Namespace + "/" + s.Name }
+
+// ParseSource reads KIND/NAMESPACE/NAME.
+func ParseSource(text string) (Source, bool) {
+	parts := strings.Split(text, "/")
+	if len(parts) != 3 {
+		return Source{}, false
+	}
+	s := Source{Kind(parts[0]), parts[1], parts[2]}
+	return s, (s.Kind == Cluster || s.Kind == Secret) &&
+		len(validation.IsDNS1123Label(s.Namespace)) == 0 && len(validation.IsDNS1123Subdomain(s.Name)) == 0
+}
+
+// EntryName is the cluster's name in Argo CD: NAMESPACE.NAME, shortened to fit a label's value.
+// No namespace contains a dot, so no name in one can produce the entry name of another.
+func (s Source) EntryName() string {
+	const hashLength = 16
+	name := s.Namespace + "." + s.Name
+	if len(name) <= validation.LabelValueMaxLength {
+		return name
+	}
+	sum := sha256.Sum256([]byte(name))
+	kept := strings.TrimRight(name[:validation.LabelValueMaxLength-hashLength-1], ".-")
+	return kept + "-" + hex.EncodeToString(sum[:])[:hashLength]
+}
+
+// SecretName names the Secret that holds the entry.
+func (s Source) SecretName() string { return "registered-" + s.EntryName() }
