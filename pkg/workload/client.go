@@ -1,0 +1,114 @@
+// Package workload keeps a dedicated ServiceAccount in a workload cluster and issues its tokens.
+// The cluster's address is untrusted, so every request is bounded in time and size.
+package workload
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
+	"github.com/argocd-keyless/argocd-keyless/pkg/probe"
+)
+
+// Manager is the user agent, and the value of app.kubernetes.io/managed-by on what is created.
+const Manager = "argocd-cluster-registrar"
+
+const (
+	requestTimeout = 10 * time.Second
+	maxAnswerSize  = 4 << 20
+)
+
+// Client is a short-lived connection to one workload cluster.
+type Client struct {
+	kube   kubernetes.Interface
+	http   *http.Client
+	config *rest.Config
+}
+
+// Dial does no I/O. The caller must Close the Client.
+func Dial(config *rest.Config) (*Client, error) {
+	own := rest.CopyConfig(config)
+	own.Timeout, own.UserAgent, own.WarningHandler, own.QPS = requestTimeout, Manager, rest.NoWarnings{}, -1
+	if own.Proxy == nil {
+		// With a Proxy, client-go does not keep the transport, and so the admin's key, for ever.
+		own.Proxy = utilnet.NewProxierWithNoProxyCIDR(http.ProxyFromEnvironment)
+	}
+	own.Wrap(func(next http.RoundTripper) http.RoundTripper { return bounded{next} })
+	httpClient, err := rest.HTTPClientFor(own)
+	if err != nil {
+		return nil, err
+	}
+	httpClient.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	kube, err := kubernetes.NewForConfigAndClient(own, httpClient)
+	return &Client{kube: kube, http: httpClient, config: config}, err
+}
+
+// Close ends the Client's connections.
+func (c *Client) Close() { utilnet.CloseIdleConnectionsFor(c.http.Transport) }
+
+type bounded struct{ next http.RoundTripper }
+
+func (b bounded) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := b.next.RoundTrip(request)
+	if err == nil {
+		response.Body = http.MaxBytesReader(nil, response.Body, maxAnswerSize)
+	}
+	return response, err
+}
+
+func (b bounded) WrappedRoundTripper() http.RoundTripper { return b.next }
+
+// ping asks for a path that every authenticated user may read, and no anonymous one.
+func ping(ctx context.Context, config *rest.Config) error {
+	c, err := Dial(config)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	return c.kube.Discovery().RESTClient().Get().AbsPath("/api").MaxRetries(0).Do(ctx).Error()
+}
+
+// Answers reports whether the API server that config trusts is there, even if only to say no.
+func Answers(ctx context.Context, config *rest.Config) bool {
+	err := ping(ctx, config)
+	return err == nil || apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) || apierrors.IsTooManyRequests(err)
+}
+
+// Rejects reports whether the cluster says that config's credential is not valid.
+func Rejects(ctx context.Context, config *rest.Config) bool {
+	return apierrors.IsUnauthorized(ping(ctx, config))
+}
+
+// explain words the remedy for someone who holds a kubeconfig, not a cluster Secret.
+func (c *Client) explain(action string, err error) error {
+	if err == nil || diagnosis.From(err) != nil {
+		return err
+	}
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge || apierrors.IsUnexpectedServerError(err) && !apierrors.IsUnauthorized(err) {
+		// The body is left out: it would let a source's author read any page that the registrar can reach.
+		return diagnosis.New(diagnosis.Network, diagnosis.NotKubernetes, "%s: the answer is not that of a Kubernetes API server", action).
+			WithFix("Check the kubeconfig's server, and any load balancer in front of it.")
+	}
+	if request, ok := errors.AsType[*url.Error](err); ok {
+		err = request.Err // the URL has ?timeout=, which reads like the cause
+	}
+	d := probe.Explain(err, c.config)
+	d.Message = action + ": " + d.Message
+	switch d.Stage {
+	case diagnosis.Authorization:
+		return d.WithFix("Use a kubeconfig whose user may manage ServiceAccounts, their tokens and RBAC.")
+	case diagnosis.Authentication, diagnosis.Credentials:
+		return d.WithFix("Renew the kubeconfig's credential. Cluster API does not do that while the Cluster is paused.")
+	case diagnosis.TLS:
+		return d.WithFix("Check the kubeconfig's server and CA.")
+	}
+	return d.WithFix("Check the kubeconfig's server, and that the registrar's pod can reach it.")
+}

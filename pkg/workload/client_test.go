@@ -1,0 +1,68 @@
+package workload
+
+import (
+	"encoding/pem"
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/rest"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
+)
+
+// These tests cover servers that are not API servers. The end-to-end suite covers real ones.
+
+func serve(t *testing.T, handler http.HandlerFunc) *rest.Config {
+	server := httptest.NewTLSServer(handler)
+	t.Cleanup(server.Close)
+	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	return &rest.Config{Host: server.URL, BearerToken: "admin-token", TLSClientConfig: rest.TLSClientConfig{CAData: ca}}
+}
+
+func TestAStrangeServerIsNeitherFollowedNorQuoted(t *testing.T) {
+	var redirected atomic.Bool
+	other := serve(t, func(http.ResponseWriter, *http.Request) { redirected.Store(true) })
+	for name, handler := range map[string]http.HandlerFunc{
+		"redirect": func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, other.Host, http.StatusFound) },
+		"error page": func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, "private page", http.StatusInternalServerError)
+		},
+		"endless answer": func(w http.ResponseWriter, _ *http.Request) {
+			for err := error(nil); err == nil; {
+				_, err = w.Write(make([]byte, 1<<16))
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			client, err := Dial(serve(t, handler))
+			require.NoError(t, err)
+			defer client.Close()
+			_, err = client.Ensure(t.Context(), Account{Name: "argocd", Role: "view"})
+			require.NotNil(t, diagnosis.From(err))
+			assert.Equal(t, diagnosis.NotKubernetes, diagnosis.From(err).Reason, err)
+			assert.NotContains(t, err.Error(), "private page")
+		})
+	}
+	assert.False(t, redirected.Load())
+}
+
+func TestAnswersAndRejects(t *testing.T) {
+	for code, want := range map[int][2]bool{
+		http.StatusOK: {true, false}, http.StatusUnauthorized: {true, true}, http.StatusForbidden: {true, false},
+		// What a gateway or a load balancer says of a cluster that it no longer has.
+		http.StatusNotFound: {false, false}, http.StatusBadGateway: {false, false},
+	} {
+		config := serve(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(code) })
+		assert.Equal(t, want, [2]bool{Answers(t.Context(), config), Rejects(t.Context(), config)}, code)
+	}
+}
+
+func TestNoNamesMeansNoImpersonation(t *testing.T) {
+	for _, rule := range readAndImpersonateRules(nil) {
+		assert.Equal(t, []string{"get", "list", "watch"}, rule.Verbs)
+	}
+}
