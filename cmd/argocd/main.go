@@ -12,10 +12,13 @@ import (
 
 	"github.com/argocd-keyless/argocd-keyless/cmd/cli"
 	"github.com/argocd-keyless/argocd-keyless/cmd/multicall"
+	"github.com/argocd-keyless/argocd-keyless/cmd/registrar"
 )
 
 // components are the ones that upstream does not have.
-var components = map[string]func() *cobra.Command{}
+var components = map[string]func() *cobra.Command{
+	"argocd-cluster-registrar": registrar.NewCommand,
+}
 
 func main() {
 	multicall.Run(cli.NewCommand, components)

@@ -1,0 +1,163 @@
+package registrar
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/argocd-keyless/argocd-keyless/controller/registrar"
+	"github.com/argocd-keyless/argocd-keyless/pkg/registration"
+	"github.com/argocd-keyless/argocd-keyless/pkg/workload"
+)
+
+// shortestLifetime is the least that an API server grants.
+const shortestLifetime = 10 * time.Minute
+
+// flags holds what needs no parsing in options, and the rest as typed.
+type flags struct {
+	options                        registrar.Options
+	selector, mode, identitiesFile string
+	projects, allowedModes         []string
+}
+
+func (f *flags) addTo(set *pflag.FlagSet) {
+	o, rules := &f.options, &f.options.Rules
+	set.StringVarP(&o.Namespace, "namespace", "n", "", "Argo CD's namespace (default: the pod's)")
+	set.StringSliceVar(&o.SourceNamespaces, "source-namespaces", nil, "Namespaces whose Clusters and labelled Secrets are registered (required)")
+	set.StringVar(&f.selector, "cluster-selector", "", "Register only the Clusters that match this label selector")
+	set.StringSliceVar(&f.projects, "projects", nil, "NAMESPACE=PROJECT pairs that scope entries to a project; *=PROJECT covers the other namespaces")
+	set.StringSliceVar((*[]string)(&rules.Labels), "copy-labels", nil, "Keys of the labels that follow the source; * matches any text")
+	set.StringSliceVar((*[]string)(&rules.Annotations), "copy-annotations", nil, "Keys of the annotations that follow the source; * matches any text")
+
+	set.StringVar(&f.mode, "credentials", string(registration.ServiceAccount), "What entries authenticate with: service-account, native or copy")
+	set.StringSliceVar(&f.allowedModes, "allowed-credentials", nil, "Others that a source may ask for with the annotation "+registration.CredentialsKey)
+	set.StringVar(&rules.Role, "cluster-role", "cluster-admin", "The ServiceAccount's role: "+workload.ReadAndImpersonate+", or a ClusterRole of the workload cluster")
+	set.StringSliceVar(&rules.AllowedRoles, "allowed-cluster-roles", nil, "Others that a source may ask for with the annotation "+registration.RoleKey)
+	set.StringSliceVar(&o.Impersonated, "impersonated-accounts", nil, "Names of the ServiceAccounts, in any namespace, that "+workload.ReadAndImpersonate+" may act as")
+	set.DurationVar(&o.TokenLifetime, "token-lifetime", 24*time.Hour, "Lifetime to ask for in each ServiceAccount token")
+	set.DurationVar(&o.RenewAfter, "token-renew-after", 0, "Renew tokens at this age, if that is sooner than a third of their lifetime")
+	set.StringVar(&f.identitiesFile, "identities-file", "", "YAML list of the identities that native entries may use (default: Argo CD's own)")
+
+	set.BoolVar(&o.KeepEntries, "keep-entries", false, "Never remove an entry")
+	set.DurationVar(&o.DeletionGrace, "deletion-grace", 2*time.Minute, "How long a cluster must not answer before a deletion that the registrar missed is told from a move")
+	set.DurationVar(&o.Resync, "resync", 5*time.Minute, "How often each source and its ServiceAccount are checked when nothing changes")
+	set.BoolVar(&o.LeaderElection, "leader-elect", true, "Let only one replica act at a time")
+	set.StringVar(&o.MetricsAddress, "metrics-addr", ":8080", "Address of /metrics")
+	set.StringVar(&o.ProbeAddress, "probe-addr", ":8081", "Address of /healthz and /readyz")
+}
+
+// parse reports every mistake at once.
+func (f *flags) parse() (registrar.Options, error) {
+	o := f.options
+	rules := &o.Rules
+	o.SourceNamespaces, o.Impersonated = tidy(o.SourceNamespaces), tidy(o.Impersonated)
+	rules.Role, rules.AllowedRoles = strings.TrimSpace(rules.Role), tidy(rules.AllowedRoles)
+	rules.Labels, rules.Annotations = tidy(rules.Labels), tidy(rules.Annotations)
+
+	var errs []error
+	check := func(flag string, err error) {
+		if err != nil {
+			errs = append(errs, fmt.Errorf("--%s: %w", flag, err))
+		}
+	}
+	var err error
+	check("source-namespaces", checkNames(o.SourceNamespaces, true, "namespace", validation.IsDNS1123Label))
+	o.Selector, err = labels.Parse(f.selector)
+	check("cluster-selector", err)
+	rules.Projects, err = parseProjects(tidy(f.projects), o.SourceNamespaces)
+	check("projects", err)
+	check("copy-labels", rules.Labels.Validate())
+	check("copy-annotations", rules.Annotations.Validate())
+
+	rules.Mode, err = registration.ParseMode(f.mode)
+	check("credentials", err)
+	for _, name := range tidy(f.allowedModes) {
+		mode, err := registration.ParseMode(name)
+		check("allowed-credentials", err)
+		rules.AllowedModes = append(rules.AllowedModes, mode)
+	}
+	if rules.Role == "" {
+		check("cluster-role", errors.New("name a role"))
+	}
+	impersonates := rules.Role == workload.ReadAndImpersonate || slices.Contains(rules.AllowedRoles, workload.ReadAndImpersonate)
+	check("impersonated-accounts", checkNames(o.Impersonated, impersonates, "ServiceAccount", validation.IsDNS1123Subdomain))
+	rules.Identities, err = readIdentities(f.identitiesFile)
+	check("identities-file", err)
+	if f.identitiesFile != "" && !rules.Allows(registration.Native) {
+		check("identities-file", errors.New("no entry can use it: add native to --credentials or --allowed-credentials"))
+	}
+
+	check("token-lifetime", atLeast(o.TokenLifetime, shortestLifetime))
+	check("token-renew-after", atLeast(o.RenewAfter, 0))
+	check("deletion-grace", atLeast(o.DeletionGrace, 0))
+	check("resync", atLeast(o.Resync, time.Second))
+	return o, errors.Join(errs...)
+}
+
+// tidy drops spaces, empty items and repeats.
+func tidy(items []string) []string {
+	var tidied []string
+	for _, item := range items {
+		if item = strings.TrimSpace(item); item != "" && !slices.Contains(tidied, item) {
+			tidied = append(tidied, item)
+		}
+	}
+	return tidied
+}
+
+func checkNames(names []string, required bool, kind string, validate func(string) []string) error {
+	if required && len(names) == 0 {
+		return fmt.Errorf("name at least one %s", kind)
+	}
+	for _, name := range names {
+		if len(validate(name)) > 0 {
+			return fmt.Errorf("%q is not the plain name of a %s; list each by its name alone", name, kind)
+		}
+	}
+	return nil
+}
+
+func parseProjects(pairs, namespaces []string) (map[string]string, error) {
+	projects := map[string]string{}
+	for _, pair := range pairs {
+		namespace, project, isPair := strings.Cut(pair, "=")
+		namespace, project = strings.TrimSpace(namespace), strings.TrimSpace(project)
+		before, mapped := projects[namespace]
+		switch {
+		case !isPair || project != "" && len(validation.IsDNS1123Subdomain(project)) > 0:
+			return nil, fmt.Errorf("%q is not NAMESPACE=PROJECT", pair)
+		case namespace != registration.AnyNamespace && !slices.Contains(namespaces, namespace):
+			// A typo here would leave the intended namespace's clusters open to every project.
+			return nil, fmt.Errorf("%q is not among --source-namespaces", namespace)
+		case mapped && before != project:
+			return nil, fmt.Errorf("%q has two projects, %q and %q", namespace, before, project)
+		}
+		projects[namespace] = project
+	}
+	return projects, nil
+}
+
+func readIdentities(path string) (registration.Identities, error) {
+	if path == "" {
+		return registration.DefaultIdentities(), nil
+	}
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return registration.ParseIdentities(content)
+}
+
+func atLeast(value, least time.Duration) error {
+	if value < least {
+		return fmt.Errorf("%s is less than the minimum of %s", value, least)
+	}
+	return nil
+}

@@ -1,0 +1,119 @@
+package registrar
+
+import (
+	"context"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/aws"
+	"github.com/argocd-keyless/argocd-keyless/pkg/gcp"
+	"github.com/argocd-keyless/argocd-keyless/pkg/registration"
+)
+
+// Names from Cluster API's contract.
+const (
+	clusterGroup     = "cluster.x-k8s.io"
+	clusterNameLabel = "cluster.x-k8s.io/cluster-name"
+	pausedAnnotation = "cluster.x-k8s.io/paused"
+	moveAnnotation   = "clusterctl.cluster.x-k8s.io/delete-for-move"
+	moveLabel        = "clusterctl.cluster.x-k8s.io/move"
+	kubeconfigSuffix = "-kubeconfig"
+)
+
+var clusterVersions = []string{"v1beta2", "v1beta1"}
+
+func clusterResource(version string) schema.GroupVersionResource {
+	return schema.GroupVersionResource{Group: clusterGroup, Version: version, Resource: "clusters"}
+}
+
+func isTrue(cluster *unstructured.Unstructured, path ...string) bool {
+	value, _, _ := unstructured.NestedBool(cluster.Object, path...)
+	return value
+}
+
+func text(object *unstructured.Unstructured, path ...string) string {
+	value, _, _ := unstructured.NestedString(object.Object, path...)
+	return value
+}
+
+// ready is true of a Cluster whose control plane has come up, and of every Secret.
+func ready(object metav1.Object) bool {
+	cluster, isCluster := object.(*unstructured.Unstructured)
+	if !isCluster || isTrue(cluster, "status", "initialization", "controlPlaneInitialized") || isTrue(cluster, "status", "controlPlaneReady") {
+		return true
+	}
+	// In v1beta1, a control plane made of plain Machines has only this condition.
+	conditions, _, _ := unstructured.NestedSlice(cluster.Object, "status", "conditions")
+	for _, item := range conditions {
+		if condition, _ := item.(map[string]any); condition["type"] == "ControlPlaneInitialized" && condition["status"] == "True" {
+			return text(cluster, "spec", "controlPlaneRef", "kind") == ""
+		}
+	}
+	return false
+}
+
+// sourceState is what a source was doing when it was last seen. It tells what its absence means.
+type sourceState string
+
+const (
+	active   sourceState = "active"
+	paused   sourceState = "paused"
+	moved    sourceState = "moved"
+	deleting sourceState = "deleting"
+)
+
+func stateOf(object metav1.Object) sourceState {
+	_, moving := object.GetAnnotations()[moveAnnotation]
+	_, pausedByAnnotation := object.GetAnnotations()[pausedAnnotation]
+	cluster, isCluster := object.(*unstructured.Unstructured)
+	switch {
+	case moving:
+		return moved
+	case isCluster && (pausedByAnnotation || isTrue(cluster, "spec", "paused")):
+		return paused
+	case object.GetDeletionTimestamp() != nil:
+		return deleting
+	}
+	return active
+}
+
+// movable reports whether clusterctl move would take the source along.
+func movable(source registration.Source, object metav1.Object) bool {
+	_, forced := object.GetLabels()[moveLabel]
+	return source.Kind == registration.Cluster || forced || object.GetLabels()[clusterNameLabel] != ""
+}
+
+// controlPlane reads a Cluster's managed control plane. It never follows a reference out of the
+// Cluster's namespace.
+func (s *sources) controlPlane(ctx context.Context, object metav1.Object) (registration.ControlPlane, error) {
+	cluster, isCluster := object.(*unstructured.Unstructured)
+	if !isCluster {
+		return registration.ControlPlane{}, nil
+	}
+	switch text(cluster, "spec", "controlPlaneRef", "kind") {
+	case "AWSManagedControlPlane":
+		plane, err := s.referenced(ctx, cluster, "controlplane."+clusterGroup, "awsmanagedcontrolplanes")
+		if err != nil {
+			return registration.ControlPlane{}, err
+		}
+		return registration.ControlPlane{Provider: aws.Name, EKSName: text(plane, "spec", "eksClusterName"), Region: text(plane, "spec", "region")}, nil
+	case "GCPManagedControlPlane":
+		return registration.ControlPlane{Provider: gcp.Name}, nil
+	}
+	return registration.ControlPlane{}, nil
+}
+
+func (s *sources) referenced(ctx context.Context, cluster *unstructured.Unstructured, group, resource string) (plane *unstructured.Unstructured, err error) {
+	name := text(cluster, "spec", "controlPlaneRef", "name")
+	for _, version := range clusterVersions {
+		planes := s.dynamic.Resource(schema.GroupVersionResource{Group: group, Version: version, Resource: resource})
+		if plane, err = planes.Namespace(cluster.GetNamespace()).Get(ctx, name, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+			break
+		}
+	}
+	return plane, hubError(fmt.Sprintf("reading the control plane %q", name), err)
+}

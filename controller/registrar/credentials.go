@@ -1,0 +1,144 @@
+package registrar
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
+	"github.com/argocd-keyless/argocd-keyless/pkg/registration"
+	"github.com/argocd-keyless/argocd-keyless/pkg/workload"
+)
+
+// shortestRenewal keeps a cluster with a wrong clock from being asked for tokens without pause.
+const shortestRenewal = time.Minute
+
+// connect gives the entry its server and config. On failure it leaves the entry as it was.
+func (r *reconciler) connect(ctx context.Context, s *subject, settings settings, entry *corev1.Secret) error {
+	mode, err := r.Rules.ModeFor(s.object.GetAnnotations())
+	if err != nil {
+		return err
+	}
+	kubeconfig, err := r.sources.kubeconfig(ctx, s.object)
+	if err != nil {
+		return err
+	}
+	connection := kubeconfig.Connection
+	if mode == registration.Native {
+		connection, err = r.nativeConnection(ctx, s, kubeconfig)
+	} else {
+		err = kubeconfig.RequireCredential()
+	}
+	if err != nil {
+		return err
+	}
+	// Before anything is sent to the cluster.
+	if s.entry == nil || serverOf(s.entry) != registration.CanonicalServer(connection.Server) {
+		if err := r.entries.checkFree(ctx, s.source, connection.Server); err != nil {
+			return err
+		}
+	}
+	if mode == registration.ServiceAccount {
+		if connection, err = r.accountConnection(ctx, s, connection, entry); err != nil {
+			return err
+		}
+	}
+	return setConnection(entry, mode, connection)
+}
+
+func (r *reconciler) nativeConnection(ctx context.Context, s *subject, kubeconfig registration.Kubeconfig) (registration.Connection, error) {
+	plane, err := r.sources.controlPlane(ctx, s.object)
+	if err != nil {
+		return registration.Connection{}, err
+	}
+	return r.Rules.Identities.Connect(registration.Target{
+		Source: s.source, Annotations: s.object.GetAnnotations(), Kubeconfig: kubeconfig, ControlPlane: plane,
+	})
+}
+
+// accountName differs between installations and sources, so that none can revoke another's.
+func (r *reconciler) accountName(source registration.Source) string {
+	return r.Namespace + "." + source.EntryName()
+}
+
+// accountConnection repairs the account, and returns a connection with the entry's token if that
+// is still good. Otherwise it issues a new one and records it on the entry.
+func (r *reconciler) accountConnection(ctx context.Context, s *subject, admin registration.Connection, entry *corev1.Secret) (none registration.Connection, _ error) {
+	role, err := r.Rules.RoleFor(s.object.GetAnnotations())
+	if err != nil {
+		return none, err
+	}
+	cluster, err := workload.Dial(admin.RESTConfig())
+	if err != nil {
+		return none, err
+	}
+	defer cluster.Close()
+	account := workload.Account{Name: r.accountName(s.source), Role: role, Impersonated: r.Impersonated}
+	uid, err := cluster.Ensure(ctx, account)
+	if err != nil {
+		return none, err
+	}
+
+	// The digest ties a token to where it came from, so that it is never sent to a new server or CA.
+	digest := func(c registration.Connection) string {
+		return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %v %s %s", c.Server, c.Config, uid, r.TokenLifetime)))
+	}
+	current := admin.WithToken(connectionOf(entry).Config.BearerToken)
+	if entry.Annotations[tokenDigestAnnotation] == digest(current) && time.Now().Before(r.renewalTime(entry)) && !workload.Rejects(ctx, current.RESTConfig()) {
+		return current, nil
+	}
+
+	token, err := cluster.Issue(ctx, account.Name, r.TokenLifetime)
+	if err != nil {
+		return none, err
+	}
+	renewed := admin.WithToken(token.Value)
+	if workload.Rejects(ctx, renewed.RESTConfig()) {
+		return none, diagnosis.New(diagnosis.Authentication, diagnosis.Unauthorized, "%s rejects a token that its cluster has just issued", admin.Server).
+			WithFix("It is probably an authenticating proxy, such as Rancher's. Use the cluster's own endpoint, or %s credentials.", registration.Copy)
+	}
+	tokensIssued.Inc()
+	entry.Annotations[tokenDigestAnnotation] = digest(renewed)
+	entry.Annotations[tokenIssuedAnnotation] = time.Now().UTC().Format(time.RFC3339)
+	entry.Annotations[tokenExpiresAnnotation] = token.Expires.UTC().Format(time.RFC3339)
+	return renewed, nil
+}
+
+// timeOf returns the zero time for an annotation that is missing or damaged.
+func timeOf(entry *corev1.Secret, annotation string) time.Time {
+	t, _ := time.Parse(time.RFC3339, entry.Annotations[annotation])
+	return t
+}
+
+// renewalTime leaves two thirds of a token's life for an outage of the registrar or the cluster.
+func (o Options) renewalTime(entry *corev1.Secret) time.Time {
+	issued := timeOf(entry, tokenIssuedAnnotation)
+	after := max(min(timeOf(entry, tokenExpiresAnnotation).Sub(issued), o.TokenLifetime)/3, shortestRenewal)
+	if o.RenewAfter > 0 {
+		after = min(after, o.RenewAfter)
+	}
+	return issued.Add(after)
+}
+
+// revoke removes an account that no entry uses any more. It tries once: the last token expires anyway.
+func (r *reconciler) revoke(ctx context.Context, s *subject) {
+	if err := r.removeAccount(ctx, s); err != nil {
+		r.reporter.warn(s, reasonAccountLeft, fmt.Sprintf("ServiceAccount %s/%s stays in the workload cluster: %v", workload.Namespace, r.accountName(s.source), err))
+	}
+}
+
+func (r *reconciler) removeAccount(ctx context.Context, s *subject) error {
+	kubeconfig, err := r.sources.kubeconfig(ctx, s.object)
+	if err != nil {
+		return err
+	}
+	cluster, err := workload.Dial(kubeconfig.RESTConfig())
+	if err != nil {
+		return err
+	}
+	defer cluster.Close()
+	return cluster.Revoke(ctx, r.accountName(s.source))
+}

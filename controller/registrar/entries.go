@@ -1,0 +1,159 @@
+package registrar
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
+	"github.com/argocd-keyless/argocd-keyless/pkg/registration"
+)
+
+const (
+	nameIndex   = "name"
+	serverIndex = "server"
+
+	cachePollInterval = 2 * time.Millisecond
+	cacheDelayLimit   = 10 * time.Second
+)
+
+// entries reads and writes the cluster Secrets of Argo CD.
+type entries struct {
+	client    client.Client
+	informer  cache.Informer
+	namespace string
+	// claims is held from checking that a server is free until the cache shows it taken.
+	claims sync.Mutex
+}
+
+func newEntries(ctx context.Context, mgr manager.Manager, namespace string) (*entries, error) {
+	informer, err := mgr.GetCache().GetInformer(ctx, &corev1.Secret{})
+	if err != nil {
+		return nil, err
+	}
+	index := func(name string, value func(*corev1.Secret) string) error {
+		return mgr.GetFieldIndexer().IndexField(ctx, &corev1.Secret{}, name, func(o client.Object) []string { return []string{value(o.(*corev1.Secret))} })
+	}
+	return &entries{client: mgr.GetClient(), informer: informer, namespace: namespace}, errors.Join(index(nameIndex, nameOf), index(serverIndex, serverOf))
+}
+
+func nameOf(entry *corev1.Secret) string { return strings.TrimSpace(string(entry.Data["name"])) }
+
+func serverOf(entry *corev1.Secret) string {
+	return registration.CanonicalServer(string(entry.Data["server"]))
+}
+
+// ownerOf also checks the Secret's name, so that a copy of one of our entries is not ours.
+func ownerOf(entry *corev1.Secret) (registration.Source, bool) {
+	source, valid := registration.ParseSource(entry.Annotations[sourceAnnotation])
+	return source, valid && source.SecretName() == entry.Name
+}
+
+// ownedBy returns the source's entry, or nil.
+func (e *entries) ownedBy(ctx context.Context, source registration.Source) (*corev1.Secret, error) {
+	entry := &corev1.Secret{}
+	if err := e.client.Get(ctx, client.ObjectKey{Namespace: e.namespace, Name: source.SecretName()}, entry); err != nil {
+		return nil, hubError("reading the entry", client.IgnoreNotFound(err))
+	}
+	if owner, owned := ownerOf(entry); !owned || owner != source {
+		return nil, nil
+	}
+	return entry, nil
+}
+
+// claiming lists the entries that have this name or this canonical server.
+func (e *entries) claiming(ctx context.Context, name, server string) ([]corev1.Secret, error) {
+	var byName, byServer corev1.SecretList
+	err := errors.Join(
+		e.client.List(ctx, &byName, client.MatchingFields{nameIndex: name}),
+		e.client.List(ctx, &byServer, client.MatchingFields{serverIndex: server}),
+	)
+	found := append(byName.Items, byServer.Items...)
+	slices.SortFunc(found, func(a, b corev1.Secret) int { return strings.Compare(a.Name, b.Name) })
+	return found, hubError("listing the entries", err)
+}
+
+// checkFree reports an entry of someone else that has the source's name or this server.
+func (e *entries) checkFree(ctx context.Context, source registration.Source, server string) error {
+	server = registration.CanonicalServer(server)
+	rivals, err := e.claiming(ctx, source.EntryName(), server)
+	for _, rival := range rivals {
+		if owner, owned := ownerOf(&rival); owned && owner == source {
+			continue
+		}
+		if serverOf(&rival) == server {
+			return conflict("Secret %s/%s also registers the server %s", e.namespace, rival.Name, server)
+		}
+		return conflict("Secret %s/%s also registers a cluster named %s", e.namespace, rival.Name, source.EntryName())
+	}
+	return err
+}
+
+func conflict(format string, args ...any) error {
+	return diagnosis.New(diagnosis.Config, registration.EntryConflict, format, args...).
+		WithFix("Remove that Secret, or opt this source out with %s=false.", registration.RegisterKey)
+}
+
+// save creates the entry if current is nil, and otherwise updates it in place.
+func (e *entries) save(ctx context.Context, source registration.Source, current, wanted *corev1.Secret) error {
+	if equality.Semantic.DeepEqual(current, wanted) {
+		return nil
+	}
+	if current == nil || serverOf(current) != serverOf(wanted) {
+		e.claims.Lock()
+		defer e.claims.Unlock()
+		if err := e.checkFree(ctx, source, string(wanted.Data["server"])); err != nil {
+			return err
+		}
+	}
+	var err error
+	action, before := "created", ""
+	if current == nil {
+		err = e.client.Create(ctx, wanted, client.FieldOwner(Name))
+	} else {
+		action, before = "updated", current.ResourceVersion
+		err = e.client.Update(ctx, wanted, client.FieldOwner(Name))
+	}
+	if apierrors.IsAlreadyExists(err) {
+		return conflict("Secret %s/%s exists and is not this source's entry", e.namespace, wanted.Name)
+	} else if err != nil {
+		return hubError("writing the entry", err)
+	}
+	entryChanges.WithLabelValues(action).Inc()
+	if wanted.ResourceVersion != before {
+		e.awaitCache(ctx, wanted, before)
+	}
+	return nil
+}
+
+// remove fails if the entry has changed since it was read: someone may have taken it over.
+func (e *entries) remove(ctx context.Context, entry *corev1.Secret) error {
+	err := e.client.Delete(ctx, entry, client.Preconditions{UID: &entry.UID, ResourceVersion: &entry.ResourceVersion})
+	if client.IgnoreNotFound(err) != nil {
+		return hubError("removing the entry", err)
+	}
+	entryChanges.WithLabelValues("removed").Inc()
+	e.awaitCache(ctx, entry, entry.ResourceVersion)
+	return nil
+}
+
+// awaitCache waits until the cache is past a version of the entry; "" stands for its absence. If
+// that takes too long, the worst outcome is a write that the API server refuses, or a reported conflict.
+func (e *entries) awaitCache(ctx context.Context, entry *corev1.Secret, stale string) {
+	_ = wait.PollUntilContextTimeout(ctx, cachePollInterval, cacheDelayLimit, true, func(ctx context.Context) (bool, error) {
+		var cached corev1.Secret
+		err := e.client.Get(ctx, client.ObjectKeyFromObject(entry), &cached)
+		return cached.ResourceVersion != stale, client.IgnoreNotFound(err)
+	})
+}

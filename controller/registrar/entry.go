@@ -1,0 +1,114 @@
+package registrar
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/registration"
+)
+
+// An entry's labels, which ApplicationSets can select on.
+const (
+	secretTypeLabel      = "argocd.argoproj.io/secret-type"
+	secretTypeCluster    = "cluster"
+	sourceKindLabel      = registration.Prefix + "source-kind"
+	sourceNamespaceLabel = registration.Prefix + "source-namespace"
+	sourceNameLabel      = registration.Prefix + "source-name"
+)
+
+// An entry's annotations, which are the registrar's memory.
+const (
+	sourceAnnotation   = registration.Prefix + "source"
+	stateAnnotation    = registration.Prefix + "source-state"
+	movableAnnotation  = registration.Prefix + "source-movable"
+	selectorAnnotation = registration.Prefix + "selector"
+	modeAnnotation     = registration.CredentialsKey
+
+	copiedLabelsAnnotation      = registration.Prefix + "copied-labels"
+	copiedAnnotationsAnnotation = registration.Prefix + "copied-annotations"
+
+	tokenIssuedAnnotation  = registration.Prefix + "token-issued"
+	tokenExpiresAnnotation = registration.Prefix + "token-expires"
+	tokenDigestAnnotation  = registration.Prefix + "token-digest"
+)
+
+// describe returns the entry with all that follows from the source's metadata. It keeps whatever
+// else others have put on the current one, such as a shard.
+func (r *reconciler) describe(source registration.Source, object metav1.Object, current *corev1.Secret, trackingKey string) *corev1.Secret {
+	entry := current.DeepCopy()
+	if entry == nil {
+		entry = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{
+			Namespace: r.Namespace, Name: source.SecretName(), Labels: map[string]string{}, Annotations: map[string]string{},
+		}}
+	}
+	labels, annotations := entry.Labels, entry.Annotations
+	set(annotations, copiedLabelsAnnotation,
+		follow(labels, annotations[copiedLabelsAnnotation], r.Rules.Labels.Select(object.GetLabels(), trackingKey)))
+	set(annotations, copiedAnnotationsAnnotation,
+		follow(annotations, annotations[copiedAnnotationsAnnotation], r.Rules.Annotations.Select(object.GetAnnotations(), trackingKey)))
+
+	labels[secretTypeLabel] = secretTypeCluster
+	labels[sourceKindLabel], labels[sourceNamespaceLabel] = string(source.Kind), source.Namespace
+	if len(validation.IsValidLabelValue(source.Name)) == 0 {
+		labels[sourceNameLabel] = source.Name
+	}
+	annotations[sourceAnnotation], annotations[stateAnnotation] = source.String(), string(stateOf(object))
+	delete(annotations, movableAnnotation)
+	if movable(source, object) {
+		annotations[movableAnnotation] = "true"
+	}
+	if source.Kind == registration.Cluster {
+		set(annotations, selectorAnnotation, r.Selector.String())
+	}
+
+	if entry.Data == nil {
+		entry.Data = map[string][]byte{}
+	}
+	entry.Data["name"] = []byte(source.EntryName())
+	set(entry.Data, "project", []byte(r.Rules.Project(source.Namespace)))
+	return entry
+}
+
+// follow replaces the keys that were copied before, and returns the list of those copied now.
+func follow(metadata map[string]string, copiedBefore string, selected map[string]string) string {
+	for key := range strings.SplitSeq(copiedBefore, ",") {
+		delete(metadata, key)
+	}
+	maps.Copy(metadata, selected)
+	return strings.Join(slices.Sorted(maps.Keys(selected)), ",")
+}
+
+// set removes the key if the value is empty.
+func set[V string | []byte](values map[string]V, key string, value V) {
+	if values[key] = value; len(value) == 0 {
+		delete(values, key)
+	}
+}
+
+// connectionOf returns as much as can be read.
+func connectionOf(entry *corev1.Secret) registration.Connection {
+	connection := registration.Connection{Server: string(entry.Data["server"])}
+	_ = json.Unmarshal(entry.Data["config"], &connection.Config) // a damaged config is written anew
+	return connection
+}
+
+func setConnection(entry *corev1.Secret, mode registration.Mode, connection registration.Connection) error {
+	config, err := json.Marshal(connection.Config)
+	if err != nil {
+		return err
+	}
+	entry.Data["server"], entry.Data["config"] = []byte(connection.Server), config
+	entry.Annotations[modeAnnotation] = string(mode)
+	if mode != registration.ServiceAccount {
+		for _, key := range []string{tokenIssuedAnnotation, tokenExpiresAnnotation, tokenDigestAnnotation} {
+			delete(entry.Annotations, key)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,143 @@
+package registrar
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/registration"
+)
+
+const resyncJitter = 0.1
+
+type reconciler struct {
+	Options
+	sources    *sources
+	entries    *entries
+	cache      client.Reader
+	reporter   *reporter
+	departures departures
+}
+
+// subject is one source as one pass sees it.
+type subject struct {
+	source registration.Source
+	// object is nil if the source is gone, and entry if it has none.
+	object client.Object
+	entry  *corev1.Secret
+}
+
+// Reconcile brings one source's entry up to date.
+func (r *reconciler) Reconcile(ctx context.Context, source registration.Source) (reconcile.Result, error) {
+	ctx, cancel := context.WithTimeout(ctx, reconcileTime)
+	defer cancel()
+	s := &subject{source: source}
+	o := r.decide(ctx, s)
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return reconcile.Result{}, nil // shutting down, which is no failure of the source
+	}
+	r.reporter.report(s, o)
+
+	// Failures are not returned, since the reporter has logged them once and not on every retry.
+	switch {
+	case o.retry:
+		return reconcile.Result{Requeue: true}, nil
+	case o.state == ignored:
+		return reconcile.Result{}, nil
+	}
+	resync := wait.Jitter(r.Resync, resyncJitter)
+	return reconcile.Result{RequeueAfter: min(resync, cmp.Or(o.recheck, resync))}, nil
+}
+
+func (r *reconciler) decide(ctx context.Context, s *subject) outcome {
+	var err error
+	if s.entry, err = r.entries.ownedBy(ctx, s.source); err != nil {
+		return failure(err)
+	}
+	if !slices.Contains(r.SourceNamespaces, s.source.Namespace) {
+		return s.keep("namespace %s is not among --source-namespaces", s.source.Namespace)
+	}
+	if s.object, err = r.sources.get(ctx, s.source); errors.Is(err, errNoClusterAPI) && s.entry == nil {
+		return outcome{}
+	} else if err != nil {
+		return failure(err)
+	}
+	if s.object == nil {
+		return r.departed(ctx, s)
+	}
+	r.departures.returned(s.source, s.object)
+
+	state := stateOf(s.object)
+	if state == moved {
+		// clusterctl has replaced all of the source's annotations with its own, so none is followed.
+		return r.keepMoved(ctx, s)
+	}
+	wanted, err := registration.Wanted(s.source.Kind, s.object.GetLabels(), s.object.GetAnnotations())
+	switch {
+	case err != nil:
+		return failure(err)
+	case !wanted:
+		return r.optOut(ctx, s)
+	case s.source.Kind == registration.Cluster && !r.Selector.Matches(labels.Set(s.object.GetLabels())):
+		return r.deselected(ctx, s)
+	case s.entry == nil && state != active:
+		return waitingFor("the source is " + string(state))
+	case s.entry == nil && !ready(s.object):
+		return waitingFor("the control plane is not ready yet")
+	}
+	return r.register(ctx, s)
+}
+
+func (r *reconciler) register(ctx context.Context, s *subject) outcome {
+	settings, err := r.settings(ctx)
+	if err != nil {
+		return failure(err)
+	}
+	entry := r.describe(s.source, s.object, s.entry, settings.trackingKey)
+	var credentialErr error
+	// A cluster that is being torn down is left in peace.
+	tornDown := stateOf(s.object) == deleting
+	if !tornDown {
+		credentialErr = r.connect(ctx, s, settings, entry)
+	}
+	if credentialErr != nil && s.entry == nil {
+		return failure(credentialErr)
+	}
+	// Without a new credential the entry keeps its old one, and its metadata still follows.
+	if err := r.entries.save(ctx, s.source, s.entry, entry); err != nil {
+		return failure(err)
+	}
+	hadAccount := s.hasAccount()
+	s.entry = entry
+	if hadAccount && !s.hasAccount() {
+		r.revoke(ctx, s)
+	}
+	switch {
+	case credentialErr != nil:
+		return failure(credentialErr)
+	case tornDown:
+		return waitingFor("the source is being deleted, and its entry goes when it is gone")
+	}
+
+	o := outcome{state: registered, reason: reasonRegistered, message: "Registered in Argo CD as " + s.source.EntryName() + " with " + entry.Annotations[modeAnnotation] + " credentials"}
+	// A rival that came later is reported, but cannot stop this entry's renewal.
+	if err := r.entries.checkFree(ctx, s.source, string(entry.Data["server"])); err != nil {
+		o = failure(err)
+	}
+	if s.hasAccount() {
+		o.recheck = max(time.Until(r.renewalTime(entry)), time.Second)
+	}
+	return o
+}
+
+func (s *subject) hasAccount() bool {
+	return s.entry != nil && s.entry.Annotations[modeAnnotation] == string(registration.ServiceAccount)
+}

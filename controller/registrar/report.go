@@ -1,0 +1,146 @@
+package registrar
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/record"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
+	"github.com/argocd-keyless/argocd-keyless/pkg/registration"
+)
+
+// The reasons of the registrar's own events. docs/cluster-api.md has a row for each.
+const (
+	reasonRegistered  diagnosis.Reason = "Registered"
+	reasonWaiting     diagnosis.Reason = "Waiting"
+	reasonRemoved     diagnosis.Reason = "Removed"
+	reasonKept        diagnosis.Reason = "EntryKept"
+	reasonAccountLeft diagnosis.Reason = "AccountLeft"
+	kubeconfigMissing diagnosis.Reason = "KubeconfigMissing"
+	hubRequestFailed  diagnosis.Reason = "HubRequestFailed"
+)
+
+// repeatWarnings keeps a lasting problem in view, since events expire after an hour.
+const repeatWarnings = 30 * time.Minute
+
+type state string
+
+const (
+	ignored    state = ""
+	waiting    state = "waiting"
+	registered state = "registered"
+	failed     state = "failed"
+	kept       state = "kept"
+)
+
+// outcome is how a pass over a source ended. The zero value means that there is nothing to look after.
+type outcome struct {
+	state   state
+	reason  diagnosis.Reason
+	message string
+	// retry asks for another pass with backoff, and recheck for one before the next resync.
+	retry   bool
+	recheck time.Duration
+}
+
+func waitingFor(why string) outcome {
+	return outcome{state: waiting, reason: reasonWaiting, message: "Waiting: " + why}
+}
+
+// refusals last until a watched object changes, so they are not retried.
+var refusals = []diagnosis.Reason{
+	registration.InvalidKubeconfig, registration.UnsafeKubeconfig, registration.InvalidSource, registration.NotAllowed,
+	registration.EntryConflict, kubeconfigMissing, diagnosis.InvalidConfig, diagnosis.PolicyDenied,
+}
+
+func failure(err error) outcome {
+	d := diagnosis.From(err)
+	if d == nil {
+		d = diagnosis.New(diagnosis.Config, diagnosis.InvalidConfig, "%v", err)
+	}
+	return outcome{state: failed, reason: d.Reason, message: d.Error(), retry: !slices.Contains(refusals, d.Reason)}
+}
+
+// reporter turns outcomes into events, log lines and metrics, once for each change.
+type reporter struct {
+	events record.EventRecorder
+
+	mu   sync.Mutex
+	last map[registration.Source]reported
+}
+
+type reported struct {
+	outcome
+	at time.Time
+}
+
+func newReporter(events record.EventRecorder) *reporter {
+	return &reporter{events: events, last: map[registration.Source]reported{}}
+}
+
+func (r *reporter) report(s *subject, o outcome) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	id := prometheus.Labels{"kind": string(s.source.Kind), "source_namespace": s.source.Namespace, "name": s.source.Name}
+	if s.hasAccount() {
+		tokenExpiry.With(id).Set(float64(timeOf(s.entry, tokenExpiresAnnotation).Unix()))
+	} else {
+		tokenExpiry.Delete(id)
+	}
+
+	last, isWarning := r.last[s.source], o.state == failed || o.state == kept
+	// A network error's text differs each time, by a port number.
+	same := last.state == o.state && last.reason == o.reason && (last.message == o.message || o.reason.Transient())
+	if same && (!isWarning || time.Since(last.at) < repeatWarnings) {
+		return
+	}
+	sourceStatus.DeletePartialMatch(id)
+	if o.state == ignored {
+		delete(r.last, s.source)
+		return
+	}
+	r.last[s.source] = reported{o, time.Now()}
+	sourceStatus.MustCurryWith(id).WithLabelValues(string(o.state), string(o.reason)).Set(1)
+	if isWarning {
+		r.warn(s, o.reason, o.message)
+	} else {
+		r.note(s, o.reason, o.message)
+	}
+}
+
+// matching lists the sources whose last outcome is accepted.
+func (r *reporter) matching(accept func(outcome) bool) []registration.Source {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var sources []registration.Source
+	for source, last := range r.last {
+		if accept(last.outcome) {
+			sources = append(sources, source)
+		}
+	}
+	return sources
+}
+
+func (r *reporter) note(s *subject, reason diagnosis.Reason, message string) {
+	log.Log.Info(message, "source", s.source.String(), "reason", string(reason))
+	r.record(s, corev1.EventTypeNormal, reason, message)
+}
+
+func (r *reporter) warn(s *subject, reason diagnosis.Reason, message string) {
+	log.Log.Error(nil, message, "source", s.source.String(), "reason", string(reason))
+	r.record(s, corev1.EventTypeWarning, reason, message)
+}
+
+// record puts the event on the source, or on the entry when the source cannot be read.
+func (r *reporter) record(s *subject, eventType string, reason diagnosis.Reason, message string) {
+	if s.object != nil {
+		r.events.Event(s.object, eventType, string(reason), message)
+	} else if s.entry != nil {
+		r.events.Event(s.entry, eventType, string(reason), message)
+	}
+}

@@ -1,0 +1,116 @@
+package registrar
+
+import (
+	"context"
+	"errors"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
+	"github.com/argocd-keyless/argocd-keyless/pkg/registration"
+)
+
+// sources reads from the API server, never from a cache: no admin kubeconfig stays in memory, and
+// no decision rests on a watch that has fallen behind.
+type sources struct {
+	kube     kubernetes.Interface
+	dynamic  dynamic.Interface
+	metadata metadata.Interface
+}
+
+func newSources(hub *rest.Config) (*sources, error) {
+	kube, kubeErr := kubernetes.NewForConfig(hub)
+	dyn, dynamicErr := dynamic.NewForConfig(hub)
+	meta, metadataErr := metadata.NewForConfig(hub)
+	return &sources{kube, dyn, meta}, errors.Join(kubeErr, dynamicErr, metadataErr)
+}
+
+// get returns nil only when the API server has confirmed that the source does not exist.
+func (s *sources) get(ctx context.Context, source registration.Source) (client.Object, error) {
+	object, err := s.read(ctx, source)
+	if apierrors.IsForbidden(err) {
+		// Deleting a namespace also deletes our rights in it.
+		if _, err := s.kube.CoreV1().Namespaces().Get(ctx, source.Namespace, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+			return nil, nil
+		}
+	}
+	return object, hubError("reading "+source.String(), err)
+}
+
+func (s *sources) read(ctx context.Context, source registration.Source) (client.Object, error) {
+	if source.Kind == registration.Secret {
+		secret, err := s.secret(ctx, source.Namespace, source.Name)
+		if secret == nil {
+			return nil, err
+		}
+		return secret, nil
+	}
+	// A list, because the 404 of a get can also mean that the CRD or the version is not served.
+	list, _, err := s.listClusters(ctx, source.Namespace, named(source.Name))
+	if err != nil || len(list.Items) == 0 {
+		return nil, err
+	}
+	return &list.Items[0], nil
+}
+
+func named(name string) metav1.ListOptions {
+	return metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()}
+}
+
+var errNoClusterAPI error = diagnosis.New(diagnosis.Config, hubRequestFailed, "the hub serves no Cluster of %s in any of %s", clusterGroup, clusterVersions).
+	WithFix("Install Cluster API, or delete the entry.")
+
+// listClusters also returns a client for the newest version that is served.
+func (s *sources) listClusters(ctx context.Context, namespace string, options metav1.ListOptions) (*unstructured.UnstructuredList, dynamic.ResourceInterface, error) {
+	for _, version := range clusterVersions {
+		clusters := s.dynamic.Resource(clusterResource(version)).Namespace(namespace)
+		if list, err := clusters.List(ctx, options); !apierrors.IsNotFound(err) {
+			return list, clusters, err
+		}
+	}
+	return nil, nil, errNoClusterAPI
+}
+
+// secret returns nil if there is none.
+func (s *sources) secret(ctx context.Context, namespace, name string) (*corev1.Secret, error) {
+	list, err := s.kube.CoreV1().Secrets(namespace).List(ctx, named(name))
+	if err != nil || len(list.Items) == 0 {
+		return nil, err
+	}
+	return &list.Items[0], nil
+}
+
+func (s *sources) kubeconfig(ctx context.Context, object client.Object) (registration.Kubeconfig, error) {
+	secret, isSecret := object.(*corev1.Secret)
+	if !isSecret {
+		var err error
+		name := object.GetName() + kubeconfigSuffix
+		if secret, err = s.secret(ctx, object.GetNamespace(), name); err != nil {
+			return registration.Kubeconfig{}, hubError("reading Secret "+name, err)
+		} else if secret == nil {
+			return registration.Kubeconfig{}, diagnosis.New(diagnosis.Config, kubeconfigMissing, "there is no Secret %s", name).
+				WithFix("The control plane's provider writes it; check that provider if it does not appear.")
+		}
+	}
+	return registration.ReadKubeconfig(secret.Data, object.GetAnnotations())
+}
+
+func hubError(action string, err error) error {
+	if err == nil || diagnosis.From(err) != nil {
+		return err
+	}
+	d := diagnosis.New(diagnosis.Config, hubRequestFailed, "%s: %v", action, err)
+	if apierrors.IsForbidden(err) {
+		return d.WithFix("Check the registrar's RBAC: each source namespace needs a RoleBinding to %s-sources.", Name)
+	}
+	return d.WithFix("The registrar tries again, and removes nothing meanwhile.")
+}

@@ -1,0 +1,68 @@
+package registrar
+
+import (
+	"context"
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/registration"
+)
+
+// onEntry reacts to every cluster Secret of Argo CD. The first list brings up each entry's source,
+// which is how a deletion that happened while the registrar was down is found.
+func (r *reconciler) onEntry() handler.TypedEventHandler[*corev1.Secret, registration.Source] {
+	changed := func(ctx context.Context, q queue, entry *corev1.Secret) {
+		// On an error, the next resync finds the same.
+		rivals, _ := r.entries.claiming(ctx, nameOf(entry), serverOf(entry))
+		for _, affected := range append(rivals, *entry) {
+			if source, owned := ownerOf(&affected); owned {
+				q.Add(source)
+			}
+		}
+		for _, source := range r.reporter.matching(func(o outcome) bool { return o.reason == registration.EntryConflict }) {
+			q.Add(source)
+		}
+	}
+	return handler.TypedFuncs[*corev1.Secret, registration.Source]{
+		CreateFunc: func(ctx context.Context, e event.TypedCreateEvent[*corev1.Secret], q queue) {
+			changed(ctx, q, e.Object)
+		},
+		UpdateFunc: func(ctx context.Context, e event.TypedUpdateEvent[*corev1.Secret], q queue) {
+			if !onlyRenewed(e.ObjectOld, e.ObjectNew) {
+				changed(ctx, q, e.ObjectOld)
+				changed(ctx, q, e.ObjectNew)
+			}
+		},
+		DeleteFunc: func(ctx context.Context, e event.TypedDeleteEvent[*corev1.Secret], q queue) {
+			changed(ctx, q, e.Object)
+		},
+	}
+}
+
+// onlyRenewed recognises the registrar's own write of a token. Reacting to it would double the
+// requests to each cluster, and let one that keeps rejecting its tokens drive a loop.
+func onlyRenewed(old, now *corev1.Secret) bool {
+	digest := now.Annotations[tokenDigestAnnotation]
+	return digest != "" && digest != old.Annotations[tokenDigestAnnotation] && serverOf(old) == serverOf(now) &&
+		nameOf(old) == nameOf(now) && old.Annotations[sourceAnnotation] == now.Annotations[sourceAnnotation]
+}
+
+// onSettings looks at every source again when argocd-cm changes.
+func (r *reconciler) onSettings() handler.TypedEventHandler[*corev1.ConfigMap, registration.Source] {
+	all := func(q queue) {
+		for _, source := range r.reporter.matching(func(outcome) bool { return true }) {
+			q.Add(source)
+		}
+	}
+	return handler.TypedFuncs[*corev1.ConfigMap, registration.Source]{
+		CreateFunc: func(_ context.Context, _ event.TypedCreateEvent[*corev1.ConfigMap], q queue) { all(q) },
+		UpdateFunc: func(_ context.Context, e event.TypedUpdateEvent[*corev1.ConfigMap], q queue) {
+			if !maps.Equal(e.ObjectOld.Data, e.ObjectNew.Data) {
+				all(q)
+			}
+		},
+	}
+}

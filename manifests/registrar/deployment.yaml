@@ -1,0 +1,40 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: argocd-cluster-registrar
+  labels: {app.kubernetes.io/name: argocd-cluster-registrar, app.kubernetes.io/part-of: argocd}
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/name: argocd-cluster-registrar}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: argocd-cluster-registrar}
+    spec:
+      serviceAccountName: argocd-cluster-registrar
+      nodeSelector: {kubernetes.io/os: linux}
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: registrar
+          # Named like the other components' image, so that one images: entry replaces them all.
+          # Stock's image has no registrar.
+          image: quay.io/argoproj/argocd
+          command: [/usr/local/bin/argocd]
+          args: [--source-namespaces=clusters]
+          env:
+            # The image has no link of this name.
+            - {name: ARGOCD_BINARY_NAME, value: argocd-cluster-registrar}
+          ports:
+            - {name: metrics, containerPort: 8080}
+            - {name: probes, containerPort: 8081}
+          livenessProbe:
+            httpGet: {path: /healthz, port: probes}
+          readinessProbe:
+            httpGet: {path: /readyz, port: probes}
+          resources:
+            requests: {cpu: 10m, memory: 128Mi}
+          securityContext:
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}

@@ -1,0 +1,8 @@
+# kubectl apply --namespace SOURCE_NAMESPACE --filename rolebinding.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: argocd-cluster-registrar
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: argocd-cluster-registrar-sources}
+subjects:
+  - {kind: ServiceAccount, name: argocd-cluster-registrar, namespace: argocd}
