@@ -37,7 +37,12 @@ build: patched
 patched:
 	@$(PATCH) apply
 
-fleet: build
+CLUSTER_API := .build/cluster-api/crd.yaml
+$(CLUSTER_API): $(wildcard test/clusterapi/*)
+	@echo "Exporting Cluster API's CRD"
+	@GOWORK=off go -C test/clusterapi run . '$(CURDIR)/$(@D)'
+
+fleet: build $(CLUSTER_API)
 ifndef KUBEBUILDER_ASSETS
 	@$(BUILD) .build/bin/controlplane ./test/e2e/cmd/controlplane -ldflags '$(KUBE_LDFLAGS)'
 endif

@@ -1,0 +1,63 @@
+// Command clusterapi writes what the tests take from Cluster API into a directory: its Cluster CRD,
+// and a provisioned Cluster and its kubeconfig Secret as its own Go types spell them.
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+)
+
+func main() {
+	if len(os.Args) != 2 {
+		log.Fatal("usage: clusterapi DIRECTORY")
+	}
+	if err := export(os.Args[1]); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func export(dir string) error {
+	module, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/cluster-api").Output()
+	if err != nil {
+		return fmt.Errorf("finding the Cluster API module: %w", err)
+	}
+	crd, err := os.ReadFile(filepath.Join(strings.TrimSpace(string(module)), "config/crd/bases", clusterv1.GroupVersion.Group+"_clusters.yaml"))
+	if err != nil {
+		return err
+	}
+	cluster := clusterv1.Cluster{
+		TypeMeta: metav1.TypeMeta{APIVersion: clusterv1.GroupVersion.String(), Kind: clusterv1.ClusterKind},
+		Spec:     clusterv1.ClusterSpec{Paused: new(false)},
+		Status: clusterv1.ClusterStatus{
+			Phase:          string(clusterv1.ClusterPhaseProvisioned),
+			Initialization: clusterv1.ClusterInitializationStatus{InfrastructureProvisioned: new(true), ControlPlaneInitialized: new(true)},
+		},
+	}
+	secret := corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{clusterv1.ClusterNameLabel: ""}},
+		Type:       clusterv1.ClusterSecretType,
+	}
+	if err := errors.Join(os.MkdirAll(dir, 0o755), writeJSON(dir, "cluster.json", cluster), writeJSON(dir, "secret.json", secret)); err != nil {
+		return err
+	}
+	// Last, because make takes this file for the whole result.
+	return os.WriteFile(filepath.Join(dir, "crd.yaml"), crd, 0o644)
+}
+
+func writeJSON(dir, name string, object any) error {
+	encoded, err := json.Marshal(object)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, name), encoded, 0o644)
+}

@@ -1,0 +1,66 @@
+package suite
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+
+	"github.com/argocd-keyless/argocd-keyless/test/e2e/fleet"
+	"github.com/argocd-keyless/argocd-keyless/test/e2e/fleet/fleettest"
+)
+
+func TestRegistrarElectsALeader(t *testing.T) {
+	t.Parallel()
+	leader := newRegistrarRig(t, "reg-leader", "--leader-elect")
+	leader.register("first")
+	standby := startRegistrarRig(t, env.Hub, fleet.RegistrarOptions{
+		Namespace: leader.namespace, SourceNamespaces: []string{leader.source}, Args: []string{"--leader-elect"}, Instance: 1,
+	})
+	leader.register("second")
+	leader.metric(`argocd_keyless_registrar_entry_changes_total{action="created"} 2`)
+	assert.NotContains(t, fleettest.Must(standby.Metrics(t.Context()))(t), "argocd_keyless_registrar_source_status{")
+
+	require.NoError(t, syscall.Kill(leader.PID(), syscall.SIGTERM))
+	fleettest.Eventually(t, "the leader to exit", func(context.Context) error {
+		if pid := leader.PID(); pid != 0 {
+			return fmt.Errorf("process %d runs", pid)
+		}
+		return nil
+	})
+	standby.register("third")
+	standby.metric(`argocd_keyless_registrar_entry_changes_total{action="created"} 1`)
+}
+
+func TestRegistrarManifests(t *testing.T) {
+	t.Parallel()
+	const namespace = "reg-manifests"
+	overlay, root := t.TempDir(), fleettest.Must(fleet.RepositoryRoot())(t)
+	component := fleettest.Must(filepath.Rel(overlay, filepath.Join(root, "manifests", "registrar")))(t)
+	kustomization := fmt.Sprintf("namespace: %s\ncomponents: [%s]\nimages: [{name: quay.io/argoproj/argocd, newName: example.com/keyless}]", namespace, component)
+	require.NoError(t, os.WriteFile(filepath.Join(overlay, "kustomization.yaml"), []byte(kustomization), 0o600))
+	rendered := fleettest.Must(krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), overlay))(t)
+	require.NoError(t, env.Hub.CreateNamespace(t.Context(), namespace))
+	require.NoError(t, env.Hub.Apply(t.Context(), string(fleettest.Must(rendered.AsYaml())(t))))
+
+	deployment := fleettest.Must(env.Hub.Client.AppsV1().Deployments(namespace).Get(t.Context(), string(fleet.ClusterRegistrar), metav1.GetOptions{}))(t)
+	container := deployment.Spec.Template.Spec.Containers[0]
+	assert.Equal(t, "example.com/keyless", container.Image)
+	assert.Equal(t, "ARGOCD_BINARY_NAME="+string(fleet.ClusterRegistrar), container.Env[0].Name+"="+container.Env[0].Value)
+
+	r := startRegistrarRig(t, env.Hub, fleet.RegistrarOptions{Namespace: namespace, SourceNamespaces: []string{"clusters"}, Args: container.Args})
+	for _, path := range []string{container.LivenessProbe.HTTPGet.Path, container.ReadinessProbe.HTTPGet.Path} {
+		response := fleettest.Must(http.Get(r.ProbeURL + path))(t)
+		require.NoError(t, response.Body.Close())
+		assert.Equal(t, http.StatusOK, response.StatusCode, path)
+	}
+}

@@ -1,0 +1,171 @@
+package suite
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/argocd-keyless/argocd-keyless/test/e2e/fleet"
+	"github.com/argocd-keyless/argocd-keyless/test/e2e/fleet/fleettest"
+)
+
+const (
+	withCAPIFinalizer    = `{"metadata": {"finalizers": ["cluster.cluster.x-k8s.io"]}}`
+	withoutCAPIFinalizer = `{"metadata": {"finalizers": []}}`
+)
+
+// moveAway does to a Cluster and its kubeconfig what clusterctl move does at the source.
+func (r *registrarRig) moveAway(name string) {
+	r.t.Helper()
+	ctx, clusters := r.t.Context(), r.hub.CAPIClusters(r.source)
+	mark := []byte(`[{"op": "add", "path": "/metadata/annotations", "value": {"clusterctl.cluster.x-k8s.io/delete-for-move": ""}}]`)
+	r.patch(name, withCAPIFinalizer)
+	r.patch(name, `{"spec": {"paused": true}}`)
+	fleettest.Must(r.sources().Patch(ctx, name+"-kubeconfig", types.JSONPatchType, mark, metav1.PatchOptions{}))(r.t)
+	require.NoError(r.t, r.sources().Delete(ctx, name+"-kubeconfig", metav1.DeleteOptions{}))
+	fleettest.Must(clusters.Patch(ctx, name, types.JSONPatchType, mark, metav1.PatchOptions{}))(r.t)
+	require.NoError(r.t, clusters.Delete(ctx, name, metav1.DeleteOptions{}))
+	r.patch(name, withoutCAPIFinalizer)
+}
+
+func (r *registrarRig) awaitState(name, state string) {
+	r.t.Helper()
+	r.entryWhere(name, "be "+state, func(e *corev1.Secret) bool { return e.Annotations["argocd-keyless/source-state"] == state })
+}
+
+// awaitKept reads the metrics, which unlike events start afresh with each process.
+func (r *registrarRig) awaitKept(name string, entry *corev1.Secret) {
+	r.t.Helper()
+	r.metric("argocd_keyless_registrar_source_status{", `name="`+name+`"`, `state="kept"`)
+	r.requireSame(entry)
+}
+
+func TestRegistrarKeepsEntriesThroughAMove(t *testing.T) {
+	t.Parallel()
+	r := newRegistrarRig(t, "reg-move", "--deletion-grace=0")
+	seenRelay, seen := r.register("seen")
+	unseenRelay, unseen := r.register("unseen")
+	pausedRelay, paused := r.register("paused")
+
+	// These two are unreachable, so nothing but what the registrar saw can save them.
+	require.NoError(t, seenRelay.Set(fleet.Refuse))
+	require.NoError(t, pausedRelay.Set(fleet.Refuse))
+	r.moveAway("seen")
+	r.event("seen", "EntryKept", "Its token expires at")
+	r.annotate("paused", "cluster.x-k8s.io/paused", "")
+	r.awaitState("paused", "paused")
+
+	r.Kill()
+	r.moveAway("unseen")
+	r.moveAway("paused")
+	r.restart("--deletion-grace=0")
+	r.awaitKept("seen", seen)
+	r.awaitKept("unseen", unseen)
+	r.awaitKept("paused", paused)
+
+	require.NoError(t, unseenRelay.Set(fleet.Refuse))
+	r.restart("--deletion-grace=0")
+	r.awaitKept("unseen", unseen)
+
+	// A move back brings a new UID and an empty status.
+	require.NoError(t, seenRelay.Set(fleet.Pass))
+	r.create(fleet.CAPICluster{Name: "seen", Kubeconfig: fleettest.Must(seenRelay.AdminKubeconfig())(t), Provisioning: true})
+	r.awaitState("seen", "active")
+	r.requireSame(seen)
+	r.delete("seen")
+	r.awaitNoEntry("seen")
+}
+
+func TestRegistrarCatchesUpOnDeletions(t *testing.T) {
+	t.Parallel()
+	ctx := t.Context()
+	r := newRegistrarRig(t, "reg-catchup")
+	_, survivor := r.register("survivor")
+	relay, destroyed := r.register("destroyed")
+	r.register("kubeconfig-left")
+	r.register("opted-out")
+	r.optIn("secret", nil, map[string][]byte{"value": fleettest.Must(fleettest.NewRelay(t, spoke).AdminKubeconfig())(t)})
+	r.entry("secret")
+
+	_, slow := r.register("slow")
+	r.patch("slow", withCAPIFinalizer)
+	r.delete("slow")
+	r.awaitState("slow", "deleting")
+	r.requireSame(slow)
+
+	r.Kill()
+	r.patch("slow", withoutCAPIFinalizer)
+	r.delete("destroyed")
+	require.NoError(t, relay.Close())
+	require.NoError(t, env.Hub.CAPIClusters(r.source).Delete(ctx, "kubeconfig-left", metav1.DeleteOptions{}))
+	require.NoError(t, r.sources().Delete(ctx, "secret", metav1.DeleteOptions{}))
+	r.annotate("opted-out", "argocd-keyless/register", "false")
+
+	r.restart("--deletion-grace=1h")
+	for _, name := range []string{"slow", "kubeconfig-left", "secret", "opted-out"} {
+		r.awaitNoEntry(name)
+	}
+	r.event("destroyed", "Waiting", "does not answer")
+	r.requireSame(destroyed)
+	r.restart("--deletion-grace=1s")
+	r.event("destroyed", "Removed", "no longer answers")
+	r.requireNoEntry("destroyed")
+	r.requireSame(survivor)
+}
+
+func TestRegistrarRemovesNothingOnAFailedList(t *testing.T) {
+	t.Parallel()
+	ctx := t.Context()
+	require.NoError(t, installClusterAPI())
+	r := startRegistrarRig(t, env.Hub, fleet.RegistrarOptions{Namespace: "reg-denied-argocd", SourceNamespaces: []string{"reg-denied", "reg-denied-b"}})
+	relay, entry := r.register("prod")
+
+	r.Kill()
+	require.NoError(t, env.Hub.Client.RbacV1().RoleBindings(r.source).Delete(ctx, string(fleet.ClusterRegistrar), metav1.DeleteOptions{}))
+	r.delete("prod")
+	require.NoError(t, relay.Close())
+	r.restart("--deletion-grace=0", "--resync=1s")
+	r.event("prod", "HubRequestFailed", "needs a RoleBinding")
+	r.metric("argocd_keyless_registrar_watch_up{", `source_namespace="reg-denied"} 0`)
+	r.in("reg-denied-b").register("unaffected")
+	r.requireSame(entry)
+
+	// Once the namespace itself is gone, no right in it is needed to be sure.
+	namespaces := env.Hub.Client.CoreV1().Namespaces()
+	require.NoError(t, namespaces.Delete(ctx, r.source, metav1.DeleteOptions{}))
+	namespace := fleettest.Must(namespaces.Get(ctx, r.source, metav1.GetOptions{}))(t)
+	namespace.Spec.Finalizers = nil
+	fleettest.Must(namespaces.Finalize(ctx, namespace, metav1.UpdateOptions{}))(t)
+	r.awaitNoEntry("prod")
+}
+
+func TestRegistrarRemovesNothingForAChangedFlag(t *testing.T) {
+	t.Parallel()
+	r := newRegistrarRig(t, "reg-flags")
+	_, entry := r.register("prod")
+	r.restart("--cluster-selector=typo=true")
+	r.event("prod", "EntryKept", "--cluster-selector has changed")
+	r.requireSame(entry)
+
+	r.Kill()
+	startRegistrarRig(t, env.Hub, fleet.RegistrarOptions{Namespace: r.namespace, SourceNamespaces: []string{"reg-flags-typo"}, Instance: 1})
+	r.event("prod", "EntryKept", "not among --source-namespaces")
+	r.requireSame(entry)
+}
+
+func TestRegistrarCanKeepEntries(t *testing.T) {
+	t.Parallel()
+	r := newRegistrarRig(t, "reg-keep", "--keep-entries")
+	_, deleted := r.register("deleted")
+	_, optedOut := r.register("opted-out")
+	r.delete("deleted")
+	r.annotate("opted-out", "argocd-keyless/register", "false")
+	r.event("deleted", "EntryKept", "--keep-entries")
+	r.event("opted-out", "EntryKept", "--keep-entries")
+	assert.Equal(t, deleted.Data, r.requireSame(deleted).Data)
+	r.may(r.requireSame(optedOut), true, "list", "pods", "")
+}
