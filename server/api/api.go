@@ -10,6 +10,7 @@ import (
 	"github.com/argoproj/argo-cd/v2/util/rbac"
 	"github.com/argoproj/argo-cd/v2/util/settings"
 
+	"github.com/argocd-keyless/argocd-keyless/server/diagnose"
 	"github.com/argocd-keyless/argocd-keyless/server/rpc"
 )
 
@@ -27,5 +28,7 @@ type Server struct {
 
 // Handlers returns our calls. It only wires them up, so the zero Server serves to describe them.
 func (s Server) Handlers() []rpc.Handler {
-	return []rpc.Handler{}
+	return []rpc.Handler{
+		diagnose.Service{DB: s.DB, Enforcer: s.Enforcer, Settings: s.Settings, Cache: s.Cache}.Handler(),
+	}
 }

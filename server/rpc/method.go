@@ -52,5 +52,6 @@ func (m Method[Request, Reply]) Call(ctx context.Context, client apiclient.Clien
 	if err != nil {
 		return reply, err
 	}
-	return reply, json.Unmarshal([]byte(answer.Value), &reply)
+	err = json.Unmarshal([]byte(answer.Value), &reply)
+	return reply, err
 }

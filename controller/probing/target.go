@@ -1,0 +1,96 @@
+// Package probing is what the controller and argocd-server share to probe one of Argo CD's clusters.
+package probing
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/argoproj/argo-cd/v2/common"
+	"github.com/argoproj/argo-cd/v2/pkg/apis/application/v1alpha1"
+	"github.com/argoproj/argo-cd/v2/util/settings"
+	enginecache "github.com/argoproj/gitops-engine/pkg/cache"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
+	"github.com/argocd-keyless/argocd-keyless/pkg/monitor"
+	"github.com/argocd-keyless/argocd-keyless/pkg/probe"
+)
+
+// Options is what argocd-cm says about probes.
+type Options struct {
+	data        map[string]string
+	respectRBAC bool
+	filter      *settings.ResourcesFilter
+}
+
+// ReadOptions reads argocd-cm. What is wrong in the cache's settings is for the cache to report.
+func ReadOptions(manager *settings.SettingsManager) (*Options, error) {
+	configMap, err := manager.GetConfigMapByName(common.ArgoCDConfigMapName)
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", common.ArgoCDConfigMapName, err)
+	}
+	options := &Options{data: map[string]string{}}
+	for key, value := range configMap.Data {
+		if strings.HasPrefix(key, "cluster.") || slices.Contains([]string{settings.RespectRBAC, "resource.inclusions", "resource.exclusions"}, key) {
+			options.data[key] = value
+		}
+	}
+	mode, _ := manager.RespectRBAC()
+	options.respectRBAC = mode != enginecache.RespectRbacDisabled
+	filter, _ := manager.GetResourcesFilter()
+	options.filter = cmp.Or(filter, &settings.ResourcesFilter{})
+	return options, nil
+}
+
+// Equal reports whether probes would go the same way.
+func (o *Options) Equal(other *Options) bool { return maps.Equal(o.data, other.data) }
+
+// Target describes a cluster to the prober.
+func (o *Options) Target(cluster *v1alpha1.Cluster) (probe.Target, monitor.Settings) {
+	schedule, warnings := monitor.ReadSettings(o.data, cluster.Annotations)
+	if notes := cluster.Config.Notes; notes != nil {
+		warnings = slices.Concat(notes.Warnings, warnings)
+	}
+	target := probe.Target{
+		Config:   cluster.RawRestConfig,
+		Warnings: warnings,
+		Timeout:  schedule.Timeout,
+		Needs: probe.Needs{
+			Namespaces:       cluster.Namespaces,
+			ClusterResources: cluster.ClusterResources,
+			RespectRBAC:      o.respectRBAC,
+			Excluded:         func(group, kind string) bool { return o.filter.IsExcludedResource(group, kind, cluster.Server) },
+		},
+	}
+	if cluster.Server != v1alpha1.KubernetesInternalAPIServerAddr {
+		target.Provider = cluster.KeylessEntry().Auth().Provider()
+	}
+	return target, schedule
+}
+
+// SameAccess reports whether two versions of an entry reach their cluster alike, and need the same.
+func SameAccess(a, b *v1alpha1.Cluster) bool {
+	configA, configB := a.Config, b.Config
+	configA.Notes, configB.Notes = nil, nil
+	return a.Project == b.Project && a.ClusterResources == b.ClusterResources && slices.Equal(a.Namespaces, b.Namespaces) &&
+		reflect.DeepEqual(configA, configB)
+}
+
+// Info puts a report in the fields that stock clients show.
+func Info(report *diagnosis.Report) v1alpha1.ClusterInfo {
+	info := v1alpha1.ClusterInfo{
+		ServerVersion:   report.ServerVersion,
+		ConnectionState: v1alpha1.ConnectionState{Status: v1alpha1.ConnectionStatusSuccessful, ModifiedAt: &metav1.Time{Time: report.CheckedAt}},
+	}
+	info.Access = report
+	if report.Failure != nil {
+		info.ConnectionState.Status, info.ConnectionState.Message = v1alpha1.ConnectionStatusFailed, report.Failure.Error()
+	} else if len(report.Warnings) > 0 {
+		info.ConnectionState.Message = "warning: " + report.Warnings[0].Error()
+	}
+	return info
+}

@@ -1,0 +1,100 @@
+package status
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/argoproj/argo-cd/v2/common"
+	"github.com/argoproj/argo-cd/v2/pkg/apis/application/v1alpha1"
+	"github.com/argoproj/argo-cd/v2/util/settings"
+	log "github.com/sirupsen/logrus"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/flowcontrol"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
+)
+
+// When a whole fleet fails at once, its events must not use up the controller's share of the hub.
+const (
+	eventsPerSecond = 5
+	eventBurst      = 25
+	eventBacklog    = 1024
+)
+
+// events announces changes of state. client-go's recorder patches repeated events, which the
+// controller's role does not allow.
+type events struct {
+	Controller
+	backlog chan change
+}
+
+type change struct {
+	entry  *v1alpha1.Cluster
+	report *diagnosis.Report
+}
+
+func newEvents(ctx context.Context, controller Controller) *events {
+	e := &events{Controller: controller, backlog: make(chan change, eventBacklog)}
+	go func() {
+		limiter := flowcontrol.NewTokenBucketRateLimiter(eventsPerSecond, eventBurst)
+		for limiter.Wait(ctx) == nil {
+			select {
+			case next := <-e.backlog:
+				if _, err := e.Client.CoreV1().Events(e.Namespace).Create(ctx, e.event(next), metav1.CreateOptions{}); err != nil {
+					log.Warnf("Cannot record a cluster's change of state as an event: %v", err)
+				}
+			case <-ctx.Done():
+			}
+		}
+	}()
+	return e
+}
+
+func (e *events) announce(entry *v1alpha1.Cluster, report *diagnosis.Report) {
+	line := log.WithFields(log.Fields{"cluster": entry.Name, "server": diagnosis.RedactURL(entry.Server)})
+	if report.Failure == nil {
+		line.WithField("identity", report.Identity).Info("Cluster is Successful")
+	} else {
+		line.WithField("reason", report.Reason()).Warnf("Cluster is Failed: %v", report.Failure)
+	}
+	select {
+	case e.backlog <- change{entry, report}:
+	default:
+	}
+}
+
+func (e *events) event(c change) *corev1.Event {
+	subject, now := e.subject(c.entry), metav1.Now()
+	event := &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{GenerateName: strings.TrimRight(subject.Name[:min(len(subject.Name), 50)], ".-") + "-"},
+		InvolvedObject: subject,
+		Source:         corev1.EventSource{Component: common.ApplicationController},
+		Type:           corev1.EventTypeNormal,
+		Reason:         "Successful",
+		Message:        fmt.Sprintf("Cluster %q is Successful", c.entry.Name),
+		FirstTimestamp: now, LastTimestamp: now, Count: 1,
+	}
+	if failure := c.report.Failure; failure != nil {
+		event.Type, event.Reason = corev1.EventTypeWarning, string(failure.Reason)
+		event.Message = fmt.Sprintf("Cluster %q is Failed: %v", c.entry.Name, failure)
+	}
+	return event
+}
+
+// subject is the cluster's Secret, or argocd-cm for the hub, which needs none.
+func (e *events) subject(entry *v1alpha1.Cluster) corev1.ObjectReference {
+	subject := corev1.ObjectReference{APIVersion: "v1", Kind: "ConfigMap", Namespace: e.Namespace, Name: common.ArgoCDConfigMapName}
+	secrets, err := e.Settings.GetSecretsInformer()
+	if err != nil {
+		return subject
+	}
+	candidates, _ := secrets.GetIndexer().ByIndex(settings.ByClusterURLIndexer, entry.Server)
+	for _, candidate := range candidates {
+		if secret := candidate.(*corev1.Secret); string(secret.UID) == entry.ID {
+			subject.Kind, subject.Name, subject.UID = "Secret", secret.Name, secret.UID
+		}
+	}
+	return subject
+}

@@ -1,0 +1,105 @@
+package status
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
+	"github.com/argocd-keyless/argocd-keyless/pkg/probe"
+)
+
+func describe(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc("argocd_keyless_cluster_"+name, help, append([]string{"server", "name"}, labels...), nil)
+}
+
+var (
+	upMetric          = describe("up", "1 if the cluster is Successful, 0 if it is Failed.", "provider")
+	failureMetric     = describe("failure", "1 for the cause of a Failed cluster.", "stage", "reason")
+	warningMetric     = describe("warning", "1 for each kind of warning that the cluster carries.", "reason")
+	latencyMetric     = describe("latency_seconds", "Time that the cluster took to answer the last probe.")
+	lastSuccessMetric = describe("last_success_timestamp_seconds", "Time of the last good probe.")
+	expiryMetric      = describe("credential_expiry_timestamp_seconds", "Time at which the credential in use ends.", "provider")
+)
+
+// clusterCollector reads the clusters at each scrape, so a deleted one leaves no series.
+type clusterCollector struct{ *keeper }
+
+func (clusterCollector) Describe(into chan<- *prometheus.Desc) {
+	for _, desc := range []*prometheus.Desc{upMetric, failureMetric, warningMetric, latencyMetric, lastSuccessMetric, expiryMetric} {
+		into <- desc
+	}
+}
+
+func (k clusterCollector) Collect(into chan<- prometheus.Metric) {
+	var states []change
+	k.mu.Lock()
+	for _, c := range k.clusters {
+		if c.report != nil {
+			states = append(states, change{c.entry, c.report})
+		}
+	}
+	k.mu.Unlock()
+
+	// Hiding passwords can make two servers alike, and one repeated series would fail the scrape.
+	seen := map[string]bool{}
+	for _, state := range states {
+		server := strings.ToValidUTF8(diagnosis.RedactURL(state.entry.Server), "")
+		if !seen[server] {
+			seen[server] = true
+			collect(into, []string{server, strings.ToValidUTF8(state.entry.Name, "")}, state.report)
+		}
+	}
+}
+
+func collect(into chan<- prometheus.Metric, cluster []string, report *diagnosis.Report) {
+	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
+		into <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, append(cluster, labels...)...)
+	}
+	moment := func(desc *prometheus.Desc, t time.Time, labels ...string) {
+		if !t.IsZero() {
+			gauge(desc, float64(t.Unix()), labels...)
+		}
+	}
+	if report.Failure == nil {
+		gauge(upMetric, 1, report.Provider)
+	} else {
+		gauge(upMetric, 0, report.Provider)
+		gauge(failureMetric, 1, string(report.Failure.Stage), string(report.Failure.Reason))
+	}
+	warned := map[diagnosis.Reason]bool{}
+	for _, warning := range report.Warnings {
+		if !warned[warning.Reason] {
+			warned[warning.Reason] = true
+			gauge(warningMetric, 1, string(warning.Reason))
+		}
+	}
+	if report.LatencyMillis > 0 {
+		gauge(latencyMetric, report.LatencyMillis/1000)
+	}
+	moment(lastSuccessMetric, report.LastSuccess)
+	moment(expiryMetric, report.CredentialExpiry, report.Provider)
+}
+
+func newProbeCounter() *prometheus.CounterVec {
+	return prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "argocd_keyless_probes_total",
+		Help: "Probes of all clusters. The result is Success or a reason code.",
+	}, []string{"result"})
+}
+
+type countedProber struct {
+	*probe.Prober
+	probes *prometheus.CounterVec
+}
+
+func (p countedProber) Probe(ctx context.Context) *diagnosis.Report {
+	report := p.Prober.Probe(ctx)
+	if ctx.Err() == nil {
+		p.probes.WithLabelValues(cmp.Or(string(report.Reason()), "Success")).Inc()
+	}
+	return report
+}

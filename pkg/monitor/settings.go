@@ -1,0 +1,77 @@
+package monitor
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
+	"github.com/argocd-keyless/argocd-keyless/pkg/probe"
+)
+
+// The names enabled, interval and timeout follow one of these prefixes.
+const (
+	// SettingPrefix is for the keys of argocd-cm.
+	SettingPrefix = "cluster.probe."
+	// AnnotationPrefix is for the annotations of a cluster's Secret, which win.
+	AnnotationPrefix = "argocd-keyless/probe-"
+)
+
+// DefaultInterval shows a silent outage within 45 s: one interval, two timeouts and a retry.
+const DefaultInterval = 30 * time.Second
+
+// Settings says how one cluster is probed.
+type Settings struct {
+	Enabled           bool
+	Interval, Timeout time.Duration
+}
+
+// ReadSettings never fails. A value that cannot be used is skipped, with a warning.
+func ReadSettings(configMap, annotations map[string]string) (Settings, []diagnosis.Error) {
+	s := Settings{Enabled: true, Interval: DefaultInterval, Timeout: probe.DefaultTimeout}
+	var warnings []diagnosis.Error
+	for _, source := range []struct {
+		prefix string
+		values map[string]string
+	}{{SettingPrefix, configMap}, {AnnotationPrefix, annotations}} {
+		read := func(name, form string, set func(string) bool) {
+			value := strings.ToLower(strings.Trim(source.values[source.prefix+name], " \t\r\n\"'"))
+			if value != "" && !set(value) {
+				warnings = append(warnings, *diagnosis.New(diagnosis.Config, diagnosis.InvalidProbeSetting, "%s%s is ignored", source.prefix, name).
+					WithFix("Set it to %s.", form))
+			}
+		}
+		read("enabled", "true or false", setSwitch(&s.Enabled))
+		read("interval", "a time from 1s to 1h, such as 30s", setDuration(&s.Interval, time.Second, time.Hour))
+		read("timeout", "a time from 100ms to 2m, such as 5s", setDuration(&s.Timeout, 100*time.Millisecond, 2*time.Minute))
+	}
+	return s, warnings
+}
+
+func setSwitch(into *bool) func(string) bool {
+	return func(value string) bool {
+		switch value {
+		case "true", "yes", "on", "1":
+			*into = true
+		case "false", "no", "off", "0":
+			*into = false
+		default:
+			return false
+		}
+		return true
+	}
+}
+
+func setDuration(into *time.Duration, least, most time.Duration) func(string) bool {
+	return func(value string) bool {
+		if _, err := strconv.ParseFloat(value, 64); err == nil {
+			value += "s"
+		}
+		d, err := time.ParseDuration(strings.ReplaceAll(value, " ", ""))
+		if err != nil || d < least || d > most {
+			return false
+		}
+		*into = d
+		return true
+	}
+}

@@ -1,0 +1,81 @@
+package suite
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
+	"github.com/argocd-keyless/argocd-keyless/test/e2e/fleet"
+	"github.com/argocd-keyless/argocd-keyless/test/e2e/fleet/fleettest"
+)
+
+func TestAddingAndUpdatingAClusterRunTheChecks(t *testing.T) {
+	t.Parallel()
+	ctx, argo, server := t.Context(), probingArgoCD(t), fleettest.NewRelay(t, spoke).URL
+	path := "/api/v1/clusters/" + url.QueryEscape(server)
+	save := func(method, path string, members ...string) (fleet.Access, error) {
+		var saved struct{ Info fleet.Access }
+		err := argo.REST(ctx, method, path, map[string]any{"name": "added", "server": server, "config": json.RawMessage(spoke.SecretConfig(members...))}, &saved)
+		return saved.Info, err
+	}
+	const rejected = `"bearerToken": "not-a-token-of-this-cluster"`
+
+	_, err := save(http.MethodPost, "/api/v1/clusters")
+	require.ErrorContains(t, err, "not saved (Anonymous)")
+	_, err = save(http.MethodPost, "/api/v1/clusters", rejected)
+	require.ErrorContains(t, err, "not saved (Unauthorized)")
+	_, err = argo.Access(ctx, server)
+	require.ErrorContains(t, err, "0 clusters")
+
+	_, powerless := statusAccount(t, "added-powerless")
+	_, reader := statusAccount(t, "added-reader", statusReadAll)
+	saved := fleettest.Must(save(http.MethodPost, "/api/v1/clusters", powerless))(t)
+	assert.Equal(t, "Failed", saved.ConnectionState.Status)
+	statusFailed(t, argo, server, diagnosis.Forbidden)
+
+	saved = fleettest.Must(save(http.MethodPut, path, reader))(t)
+	assert.Equal(t, "Successful", saved.ConnectionState.Status)
+	_, err = save(http.MethodPut, path, rejected)
+	require.ErrorContains(t, err, "not saved (Unauthorized)")
+	statusHealthy(t, argo, server)
+
+	saved = fleettest.Must(save(http.MethodPut, path, powerless))(t)
+	assert.Equal(t, "Failed", saved.ConnectionState.Status)
+	require.NoError(t, argo.REST(ctx, http.MethodDelete, path, nil, nil))
+}
+
+func TestDiagnoseObeysRBACAndPrintsJSON(t *testing.T) {
+	t.Parallel()
+	ctx, argo, server := t.Context(), probingArgoCD(t), fleettest.NewRelay(t, spoke).URL
+	user, member := statusAccount(t, "plugin", statusReadAll)
+	var stored struct{ BearerToken string }
+	require.NoError(t, json.Unmarshal([]byte("{"+member+"}"), &stored))
+	plugin := statusPlugin(t, fmt.Sprintf(`echo '{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","status":{"token":%q}}'`, stored.BearerToken))
+	statusRegister(t, argo, fleet.ClusterSecret{Name: "plugin", Server: server, Config: spoke.SecretConfig(plugin)})
+	assert.Equal(t, "exec", statusHealthy(t, argo, server).Report.Provider)
+
+	reader := fleettest.Must(argo.AddAccount(ctx, "reader", "p, reader, clusters, get, "+server+", allow"))(t)
+	result := fleettest.Must(reader.CLI().Run(ctx, "cluster", "diagnose", server+"/", "-o", "json"))(t)
+	assert.NotContains(t, result.Stdout, stored.BearerToken)
+	var reply diagnoseReply
+	require.NoError(t, json.Unmarshal([]byte(result.Stdout), &reply))
+	assert.Equal(t, user, reply.ControllerView.Identity)
+	assert.Len(t, reply.ServerView.Stages, 6)
+	assert.Len(t, reply.ControllerView.Stages, 7)
+
+	_, hidden := diagnoseOverREST(ctx, reader, "in-cluster")
+	_, missing := diagnoseOverREST(ctx, reader, "no-such-cluster")
+	require.ErrorContains(t, hidden, "permission denied")
+	assert.Equal(t, hidden.Error(), missing.Error(), "a refusal does not tell whether the cluster exists")
+	assert.Contains(t, fleettest.Must(argo.CLI().Run(ctx, "cluster", "diagnose", "in-cluster"))(t).Stdout, "Successful")
+
+	response := fleettest.Must(http.Post(argo.URL+"/api/v1/keyless/Diagnose", "application/json", nil))(t)
+	require.NoError(t, response.Body.Close())
+	assert.Equal(t, http.StatusUnauthorized, response.StatusCode)
+}

@@ -1,0 +1,101 @@
+package suite
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
+	"github.com/argocd-keyless/argocd-keyless/pkg/probe"
+	"github.com/argocd-keyless/argocd-keyless/test/e2e/fleet"
+	"github.com/argocd-keyless/argocd-keyless/test/e2e/fleet/fleettest"
+)
+
+var startProbing = sync.OnceValues(func() (*fleet.ArgoCD, error) {
+	// Go answers for .onion names without asking a resolver, so a lookup can fail on loopback.
+	pod := append([]string{"NO_PROXY=.onion"}, hubIdentity...)
+	return env.StartArgoCD(context.Background(), fleet.ArgoCDOptions{
+		Namespace: "status",
+		Env:       map[fleet.Component][]string{fleet.Server: pod, fleet.Controller: pod},
+		Settings:  map[string]string{"cluster.probe.interval": "2s", "cluster.probe.timeout": "30s"},
+	})
+})
+
+// probingArgoCD probes often, and is patient with a busy machine.
+func probingArgoCD(t *testing.T) *fleet.ArgoCD {
+	t.Helper()
+	argo := fleettest.Must(startProbing())(t)
+	fleettest.LogsOnFailure(t, argo.Server, argo.Controller)
+	return argo
+}
+
+var statusReadAll = rbacv1.PolicyRule{APIGroups: []string{"*"}, Resources: []string{"*"}, Verbs: []string{"get", "list", "watch"}}
+
+// statusAccount creates an account on the spoke with these cluster-wide rules, and returns its user
+// name and its member of a Secret's config.
+func statusAccount(t *testing.T, name string, rules ...rbacv1.PolicyRule) (user, member string) {
+	t.Helper()
+	name = "status-" + name
+	user = fleet.ServiceAccountUser("default", name)
+	require.NoError(t, spoke.CreateServiceAccount(t.Context(), "default", name, nil))
+	if len(rules) > 0 {
+		require.NoError(t, spoke.GrantRules(t.Context(), user, fleet.AllNamespaces, rules...))
+	}
+	return user, fmt.Sprintf(`"bearerToken": %q`, fleettest.Must(spoke.ServiceAccountToken(t.Context(), "default", name))(t))
+}
+
+// statusRegister adds a cluster for the length of the test.
+func statusRegister(t *testing.T, argo *fleet.ArgoCD, entry fleet.ClusterSecret) {
+	t.Helper()
+	require.NoError(t, argo.ApplyClusterSecret(t.Context(), entry))
+	t.Cleanup(func() { _ = argo.DeleteClusterSecret(context.Background(), entry.Name) })
+}
+
+func statusHealthy(t *testing.T, argo *fleet.ArgoCD, server string) fleet.Access {
+	t.Helper()
+	access := fleettest.Must(argo.WaitForReason(t.Context(), server, ""))(t)
+	require.Equal(t, "Successful", access.ConnectionState.Status)
+	return access
+}
+
+// statusFailed waits for the reason, and checks that the message which stock clients show has the words.
+func statusFailed(t *testing.T, argo *fleet.ArgoCD, server string, reason diagnosis.Reason, words ...string) fleet.Access {
+	t.Helper()
+	access := fleettest.Must(argo.WaitForReason(t.Context(), server, reason))(t)
+	require.Equal(t, "Failed", access.ConnectionState.Status)
+	require.NotEmpty(t, access.Report.Failure.Fix)
+	for _, word := range append(words, access.Report.Failure.Fix) {
+		assert.Contains(t, access.ConnectionState.Message, word)
+	}
+	return access
+}
+
+type diagnoseReply struct {
+	ServerView, ControllerView *diagnosis.Report
+	ControllerProblem          string
+}
+
+func diagnoseOverREST(ctx context.Context, user *fleet.Session, cluster string) (reply diagnoseReply, err error) {
+	err = user.REST(ctx, http.MethodPost, "/api/v1/keyless/Diagnose", map[string]string{"cluster": cluster}, &reply)
+	return reply, err
+}
+
+// statusProbes returns the probe requests of a user in the spoke's audit log.
+func statusProbes(t *testing.T, user string) (probes, others []fleet.AuditEvent) {
+	t.Helper()
+	for _, event := range fleettest.Must(spoke.AuditSince(time.Time{}))(t) {
+		if event.User == user && event.UserAgent == probe.UserAgent {
+			probes = append(probes, event)
+		} else if event.User == user {
+			others = append(others, event)
+		}
+	}
+	return probes, others
+}

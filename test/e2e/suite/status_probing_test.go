@@ -1,0 +1,258 @@
+package suite
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
+	"github.com/argocd-keyless/argocd-keyless/test/e2e/fleet"
+	"github.com/argocd-keyless/argocd-keyless/test/e2e/fleet/fleettest"
+)
+
+func statusWaitForProbes(t *testing.T, user string, count int) (probes, others []fleet.AuditEvent) {
+	t.Helper()
+	fleettest.Eventually(t, "probes", func(context.Context) error {
+		if probes, others = statusProbes(t, user); len(probes) < count {
+			return fmt.Errorf("%d so far", len(probes))
+		}
+		return nil
+	})
+	return probes, others
+}
+
+func statusWaitForMetric(t *testing.T, process *fleet.Process, text string, present bool) {
+	t.Helper()
+	fleettest.Eventually(t, "the metric "+text, func(ctx context.Context) error {
+		metrics, err := process.Metrics(ctx)
+		if err == nil && strings.Contains(metrics, text) != present {
+			return fmt.Errorf("its presence is not %t", present)
+		}
+		return err
+	})
+}
+
+func statusWaitForNoConnection(t *testing.T, relay *fleet.Relay) {
+	t.Helper()
+	fleettest.Eventually(t, "the connections to close", func(context.Context) error {
+		if open := relay.Open(); open > 0 {
+			return fmt.Errorf("%d are open", open)
+		}
+		return nil
+	})
+}
+
+func TestStatusFollowsAnIdleClusterFromItsSecretToItsRemoval(t *testing.T) {
+	t.Parallel()
+	ctx, argo, relay := t.Context(), probingArgoCD(t), fleettest.NewRelay(t, spoke)
+	user, member := statusAccount(t, "idle", statusReadAll)
+	statusRegister(t, argo, fleet.ClusterSecret{Name: "idle", Server: relay.URL, Config: spoke.SecretConfig(member)})
+
+	access := statusHealthy(t, argo, relay.URL)
+	assert.Equal(t, "1.31", access.ServerVersion)
+	assert.Equal(t, user, access.Report.Identity)
+	assert.Equal(t, "token", access.Report.Provider)
+	assert.Positive(t, access.Report.LatencyMillis)
+	assert.Regexp(t, `idle +1\.31 +Successful`, fleettest.Must(argo.CLI().Run(ctx, "cluster", "list"))(t).Stdout)
+
+	probes, others := statusWaitForProbes(t, user, 6)
+	assert.Empty(t, others, "a probe starts no cache")
+	assert.Equal(t, 1, relay.Accepted(), "one connection serves every probe")
+	for _, later := range probes[4:6] {
+		assert.Equal(t, "selfsubjectaccessreviews", later.Resource, "after the first four requests, one question a probe")
+	}
+	labels := fmt.Sprintf(`{name="idle",provider="token",server=%q}`, relay.URL)
+	statusWaitForMetric(t, argo.Controller, "argocd_keyless_cluster_up"+labels+" 1", true)
+	statusWaitForMetric(t, argo.Controller, "argocd_keyless_cluster_credential_expiry_timestamp_seconds"+labels, true)
+
+	require.NoError(t, relay.Set(fleet.Refuse))
+	failed := statusFailed(t, argo, relay.URL, diagnosis.ConnectionRefused)
+	assert.False(t, failed.Report.LastSuccess.Before(access.Report.LastSuccess))
+	assert.Equal(t, "1.31", failed.ServerVersion)
+	statusWaitForMetric(t, argo.Controller, "argocd_keyless_cluster_up"+labels+" 0", true)
+	require.NoError(t, relay.Set(fleet.Pass))
+	statusHealthy(t, argo, relay.URL)
+
+	var reasons []string
+	fleettest.Eventually(t, "an event for each change", func(ctx context.Context) error {
+		events, err := env.Hub.Client.CoreV1().Events(argo.Namespace).List(ctx, metav1.ListOptions{FieldSelector: "involvedObject.kind=Secret,involvedObject.name=idle"})
+		if err != nil || len(events.Items) < 3 {
+			return errors.Join(err, errors.New("fewer than three"))
+		}
+		for _, event := range events.Items {
+			reasons = append(reasons, event.Type+" "+event.Reason)
+		}
+		return nil
+	})
+	assert.ElementsMatch(t, []string{"Normal Successful", "Warning ConnectionRefused", "Normal Successful"}, reasons)
+	assert.Equal(t, 3, strings.Count(fleettest.Must(argo.Controller.Log())(t), " cluster=idle "))
+
+	require.NoError(t, argo.DeleteClusterSecret(ctx, "idle"))
+	statusWaitForMetric(t, argo.Controller, relay.URL, false)
+	statusWaitForNoConnection(t, relay)
+	fleettest.Eventually(t, "the status to leave Redis", func(context.Context) error {
+		if strings.Contains(strings.Join(argo.Redis.Keys(), " "), relay.URL+"|") {
+			return errors.New("it is there")
+		}
+		return nil
+	})
+}
+
+func TestStatusOfAClusterWithAnApp(t *testing.T) {
+	t.Parallel()
+	ctx, argo, relay := t.Context(), probingArgoCD(t), fleettest.NewRelay(t, spoke)
+	_, member := statusAccount(t, "busy", rbacv1.PolicyRule{APIGroups: []string{"*"}, Resources: []string{"*"}, Verbs: []string{"*"}})
+	// With this interval, only a failing watch can cause a second probe.
+	statusRegister(t, argo, fleet.ClusterSecret{
+		Name: "busy", Server: relay.URL, Config: spoke.SecretConfig(member),
+		Annotations: map[string]string{"argocd-keyless/probe-interval": "1h"},
+		Labels:      map[string]string{"argocd.argoproj.io/auto-label-cluster-info": "true"},
+	})
+	statusHealthy(t, argo, relay.URL)
+
+	// An app that appears during an outage has its first sync fail.
+	require.NoError(t, relay.Set(fleet.Refuse))
+	fleettest.Must(env.Git.Commit(map[string]string{"status-busy/map.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: status-busy}}"}))(t)
+	require.NoError(t, argo.ApplyApp(ctx, fleet.App{Name: "status-busy", ClusterName: "busy", Namespace: "default", Automated: true}))
+	statusFailed(t, argo, relay.URL, diagnosis.ConnectionRefused)
+	require.NoError(t, relay.Set(fleet.Pass))
+	fleettest.Must(argo.WaitForSynced(ctx, "status-busy"))(t)
+	assert.Equal(t, 1, statusHealthy(t, argo, relay.URL).ApplicationsCount)
+	secret := fleettest.Must(env.Hub.Client.CoreV1().Secrets(argo.Namespace).Get(ctx, "busy", metav1.GetOptions{}))(t)
+	assert.Equal(t, "1.31", secret.Labels["argocd.argoproj.io/kubernetes-version"])
+
+	require.NoError(t, relay.Set(fleet.Refuse))
+	statusFailed(t, argo, relay.URL, diagnosis.ConnectionRefused)
+	require.NoError(t, relay.Set(fleet.Pass))
+	statusHealthy(t, argo, relay.URL)
+
+	require.NoError(t, argo.DeleteApp(ctx, "status-busy"))
+	require.NoError(t, argo.DeleteClusterSecret(ctx, "busy"))
+	statusWaitForNoConnection(t, relay)
+	statusWaitForMetric(t, argo.Controller, "argocd_cluster_events_total{group=\"\",kind=\"ConfigMap\",server=\""+relay.URL, false)
+}
+
+func TestStatusChecksTheRightsThatAnEntryNeeds(t *testing.T) {
+	t.Parallel()
+	ctx, relay := t.Context(), fleettest.NewRelay(t, spoke)
+	argo := fleettest.StartArgoCD(t, env, fleet.ArgoCDOptions{Namespace: "status-rights", Settings: map[string]string{"cluster.probe.interval": "1s"}})
+	user, member := statusAccount(t, "scoped")
+	require.NoError(t, spoke.CreateNamespace(ctx, "status-scoped"))
+	require.NoError(t, spoke.GrantRules(ctx, user, "status-scoped", statusReadAll))
+	apply := func(data map[string]string) {
+		require.NoError(t, argo.ApplyClusterSecret(ctx, fleet.ClusterSecret{Name: "scoped", Server: relay.URL, Config: spoke.SecretConfig(member), Data: data}))
+	}
+
+	apply(map[string]string{"namespaces": "status-scoped,kube-system"})
+	statusFailed(t, argo, relay.URL, diagnosis.Forbidden, "in namespace kube-system")
+	apply(map[string]string{"namespaces": "status-scoped"})
+	statusHealthy(t, argo, relay.URL)
+	apply(map[string]string{"namespaces": "status-scoped", "clusterResources": "true"})
+	statusFailed(t, argo, relay.URL, diagnosis.Forbidden, "namespaces cluster-wide")
+	require.NoError(t, argo.PatchSettings(ctx, map[string]string{"resource.respectRBAC": "normal"}))
+	statusHealthy(t, argo, relay.URL)
+
+	// A right that is taken away shows with no change on the hub.
+	require.NoError(t, spoke.Client.RbacV1().RoleBindings("status-scoped").DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}))
+	statusFailed(t, argo, relay.URL, diagnosis.Forbidden, "may list and watch nothing")
+	require.NoError(t, spoke.GrantRules(ctx, user, "status-scoped", rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"list", "watch"}}))
+	statusHealthy(t, argo, relay.URL)
+	require.NoError(t, argo.PatchSettings(ctx, map[string]string{"resource.respectRBAC": ""}))
+	statusFailed(t, argo, relay.URL, diagnosis.Forbidden)
+	require.NoError(t, argo.PatchSettings(ctx, map[string]string{"resource.inclusions": "[{apiGroups: [''], kinds: [ConfigMap]}]"}))
+	statusHealthy(t, argo, relay.URL)
+
+	t.Run("a flushed Redis is filled again", func(t *testing.T) {
+		require.NoError(t, argo.PatchSettings(ctx, map[string]string{"cluster.probe.interval": "1h"}))
+		argo.Redis.FlushAll()
+		statusHealthy(t, argo, relay.URL)
+	})
+	t.Run("the off switch", func(t *testing.T) {
+		require.NoError(t, argo.PatchSettings(ctx, map[string]string{"cluster.probe.enabled": "false"}))
+		entry := fleettest.Must(argo.WaitForCluster(ctx, "scoped", "Unknown"))(t)
+		assert.Contains(t, entry.Info.ConnectionState.Message, "switched off")
+		statusWaitForNoConnection(t, relay)
+	})
+}
+
+func TestStatusShowsAFailedCacheBehindAGoodProbe(t *testing.T) {
+	t.Parallel()
+	ctx, argo := t.Context(), probingArgoCD(t)
+	const namespace = "status-cache"
+	require.NoError(t, spoke.CreateNamespace(ctx, namespace))
+	_, member := statusAccount(t, "cache", statusReadAll)
+	front := statusBreakingFront(t, "/api/v1/namespaces/"+namespace+"/podtemplates")
+	statusRegister(t, argo, fleet.ClusterSecret{Name: "cache", Server: front, Config: spoke.SecretConfig(member), Data: map[string]string{"namespaces": namespace}})
+	statusHealthy(t, argo, front)
+
+	fleettest.Must(env.Git.Commit(map[string]string{"status-cache/map.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: status-cache}}"}))(t)
+	require.NoError(t, argo.ApplyApp(ctx, fleet.App{Name: "status-cache", Server: front, Namespace: namespace}))
+	statusFailed(t, argo, front, diagnosis.CacheSyncFailed, "PodTemplate")
+
+	reply := fleettest.Must(diagnoseOverREST(ctx, argo.Session, "cache"))(t)
+	assert.Empty(t, reply.ServerView.Reason())
+	assert.Equal(t, diagnosis.Cache, reply.ControllerView.Failure.Stage)
+}
+
+// statusBreakingFront is an address of the spoke at which one path fails, as with a broken conversion webhook.
+func statusBreakingFront(t *testing.T, path string) string {
+	proxy := httputil.NewSingleHostReverseProxy(fleettest.Must(url.Parse(spoke.URL))(t))
+	proxy.Transport, proxy.FlushInterval = &http.Transport{TLSClientConfig: &tls.Config{RootCAs: spoke.CA.Pool()}}, -1
+	proxy.ErrorLog = log.New(io.Discard, "", 0)
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == path {
+			http.Error(w, "conversion webhook failed", http.StatusInternalServerError)
+			return
+		}
+		proxy.ServeHTTP(w, r)
+	}))
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{fleettest.Must(spoke.CA.Server([]string{"127.0.0.1"}))(t).TLS}}
+	server.EnableHTTP2 = true
+	server.StartTLS()
+	t.Cleanup(func() {
+		_ = server.Config.Close()
+		server.Close()
+	})
+	return server.URL
+}
+
+func TestStatusComesFromExactlyOneShardAndFollowsAMove(t *testing.T) {
+	t.Parallel()
+	ctx, relay := t.Context(), fleettest.NewRelay(t, spoke)
+	argo := fleettest.StartArgoCD(t, env, fleet.ArgoCDOptions{
+		Namespace: "status-shards", ControllerShards: 2, Servers: 2, Settings: map[string]string{"cluster.probe.interval": "1s"},
+	})
+	_, member := statusAccount(t, "sharded", statusReadAll)
+	for _, shard := range []int{1, 0} {
+		require.NoError(t, argo.ApplyClusterSecret(ctx, fleet.ClusterSecret{
+			Name: "sharded", Server: relay.URL, Config: spoke.SecretConfig(member), Data: map[string]string{"shard": fmt.Sprint(shard)},
+		}))
+		statusWaitForMetric(t, argo.Controllers[shard], `argocd_keyless_cluster_up{name="sharded"`, true)
+		statusWaitForMetric(t, argo.Controllers[1-shard], `name="sharded"`, false)
+		statusHealthy(t, argo, relay.URL)
+		assert.Equal(t, 1, relay.Open(), "only one controller has a connection")
+
+		for _, address := range argo.ServerAddrs {
+			result := fleettest.Must(argo.CLI().Run(ctx, "cluster", "diagnose", "sharded", "--server", address))(t)
+			assert.Contains(t, result.Stdout, "argocd-server and the controller:")
+		}
+		require.NoError(t, relay.Set(fleet.Refuse))
+		statusFailed(t, argo, relay.URL, diagnosis.ConnectionRefused)
+		require.NoError(t, relay.Set(fleet.Pass))
+		statusHealthy(t, argo, relay.URL)
+	}
+}
