@@ -72,6 +72,14 @@ func (o *Options) Target(cluster *v1alpha1.Cluster) (probe.Target, monitor.Setti
 	return target, schedule
 }
 
+// ServerTarget is Target for argocd-server. On the hub that has an account of its own, to which
+// upstream's role gives no right to list or watch.
+func (o *Options) ServerTarget(cluster *v1alpha1.Cluster) probe.Target {
+	target, _ := o.Target(cluster)
+	target.Needs.Nothing = cluster.Server == v1alpha1.KubernetesInternalAPIServerAddr && cluster.Config.BearerToken+cluster.Config.Username == ""
+	return target
+}
+
 // SameAccess reports whether two versions of an entry reach their cluster alike, and need the same.
 func SameAccess(a, b *v1alpha1.Cluster) bool {
 	configA, configB := a.Config, b.Config

@@ -128,6 +128,10 @@ func (e *examination) authenticate(ctx context.Context, found *findings) error {
 }
 
 func (e *examination) authorize(ctx context.Context, found *findings) error {
+	if e.target.Needs.Nothing {
+		e.pass(diagnosis.Authorization, "not checked")
+		return nil
+	}
 	rights := audit{client: e.client, needs: e.target.Needs}
 	err := rights.run(ctx)
 	if refused := Explain(err, e.client.config); refused != nil && refused.Reason == diagnosis.Forbidden {

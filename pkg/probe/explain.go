@@ -99,7 +99,7 @@ func explainNetwork(err error, config *rest.Config) *diagnosis.Error {
 	case proxy != "" && (mentions(err, "proxyconnect", "socks connect") || isStatusText(cause(err).Error())):
 		return failed(diagnosis.ProxyFailure, "the proxy %s gave no connection to %s: %v", proxy, host, cause(err)).
 			WithFix("Check the proxy's address and password (proxyUrl, or the pod's HTTPS_PROXY), and that it may reach the cluster.")
-	case isDNS || mentions(err, "no such host"):
+	case isDNS || mentions(err, "no such host", "no suitable address"):
 		return failed(diagnosis.DNSFailure, "the name of %s does not resolve from this pod", host).
 			WithFix("Check server for a typing error, that the cluster still exists, and that the hub can see the zone of a private endpoint.")
 	case errors.Is(err, context.DeadlineExceeded) || utilnet.IsTimeout(err) || mentions(err, "timeout", "timed out", "deadline exceeded"):

@@ -25,6 +25,8 @@ type Needs struct {
 	// Namespaces, if set, limit the entry. ClusterResources then adds the kinds that have no namespace.
 	Namespaces       []string
 	ClusterResources bool
+	// Nothing is for a caller that keeps no cache.
+	Nothing bool
 	// RespectRBAC means that the cache skips what it may not list.
 	RespectRBAC bool
 	// Excluded, if set, tells which kinds are never watched.

@@ -54,8 +54,7 @@ func (c *Checker) Check(ctx context.Context, cluster *v1alpha1.Cluster) (*Verdic
 	if err != nil {
 		return nil, err
 	}
-	target, _ := options.Target(cluster)
-	report, err := probing.Now(ctx, target)
+	report, err := probing.Now(ctx, options.ServerTarget(cluster))
 	if err != nil {
 		return nil, status.FromContextError(err).Err()
 	}

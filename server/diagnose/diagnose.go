@@ -74,8 +74,7 @@ func (s Service) diagnose(ctx context.Context, request Request) (Reply, error) {
 			reply.ControllerProblem = diagnosis.Scrub(err.Error())
 		}
 	})
-	target, _ := options.Target(cluster)
-	reply.ServerView, err = probing.Now(ctx, target)
+	reply.ServerView, err = probing.Now(ctx, options.ServerTarget(cluster))
 	asking.Wait()
 	return reply, status.FromContextError(err).Err()
 }
