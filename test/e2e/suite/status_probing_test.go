@@ -126,7 +126,7 @@ func TestStatusOfAClusterWithAnApp(t *testing.T) {
 
 	// An app that appears during an outage has its first sync fail.
 	require.NoError(t, relay.Set(fleet.Refuse))
-	revision := fleettest.Must(env.Git.Commit(map[string]string{"status-busy/map.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: status-busy}}"}))(t)
+	revision := fleettest.Must(env.Git.Commit(map[string]string{"status-busy/map.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: status-busy}"}))(t)
 	require.NoError(t, argo.ApplyApp(ctx, fleet.App{Name: "status-busy", Revision: revision, ClusterName: "busy", Namespace: "default", Automated: true}))
 	statusFailed(t, argo, relay.URL, diagnosis.ConnectionRefused)
 	require.NoError(t, relay.Set(fleet.Pass))
@@ -199,7 +199,7 @@ func TestStatusShowsAFailedCacheBehindAGoodProbe(t *testing.T) {
 	statusRegister(t, argo, fleet.ClusterSecret{Name: "cache", Server: front, Config: spoke.SecretConfig(member), Data: map[string]string{"namespaces": namespace}})
 	statusHealthy(t, argo, front)
 
-	revision := fleettest.Must(env.Git.Commit(map[string]string{"status-cache/map.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: status-cache}}"}))(t)
+	revision := fleettest.Must(env.Git.Commit(map[string]string{"status-cache/map.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: status-cache}"}))(t)
 	require.NoError(t, argo.ApplyApp(ctx, fleet.App{Name: "status-cache", Revision: revision, Server: front, Namespace: namespace}))
 	statusFailed(t, argo, front, diagnosis.CacheSyncFailed, "PodTemplate")
 

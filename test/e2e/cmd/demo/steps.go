@@ -21,5 +21,6 @@ func init() {
 		addEKS,
 		syncApps,
 		showKeyless,
+		diagnoseBroken,
 	}
 }
