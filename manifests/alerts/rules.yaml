@@ -1,0 +1,40 @@
+# Example alerts, for the Prometheus Operator. Without it, use spec as a rules file.
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: argocd-keyless
+spec:
+  groups:
+    - name: argocd-keyless
+      rules:
+        - alert: ArgoCDClusterFailed
+          expr: argocd_keyless_cluster_up == 0
+          for: 5m
+          labels:
+            severity: critical
+          annotations:
+            summary: Argo CD cannot use cluster {{ $labels.name }}.
+            description: "`argocd cluster diagnose {{ $labels.server }}` shows the cause and the fix."
+        - alert: ArgoCDManyClustersFailed
+          expr: count by (reason) (argocd_keyless_cluster_failure) >= 10
+          for: 2m
+          labels:
+            severity: critical
+          annotations:
+            summary: "{{ $value }} clusters fail with {{ $labels.reason }}, which points to the hub."
+        # Cloud tokens are short-lived on purpose, so this goes by the warning rather than by the time left.
+        - alert: ArgoCDClusterCredentialExpiring
+          expr: argocd_keyless_cluster_warning{reason=~"TokenExpiring|CertificateExpiring"}
+          for: 10m
+          labels:
+            severity: warning
+          annotations:
+            summary: A token or certificate of cluster {{ $labels.name }} is near its end.
+        # Fires while the cached tokens still work, before any cluster fails.
+        - alert: ArgoCDCloudTokenRefreshFailing
+          expr: sum by (provider, result) (rate(argocd_keyless_token_fetches_total{result=~"CloudThrottled|CloudUnavailable"}[5m])) > 0
+          for: 10m
+          labels:
+            severity: warning
+          annotations:
+            summary: Fetching {{ $labels.provider }} tokens fails with {{ $labels.result }}.

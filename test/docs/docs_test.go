@@ -1,0 +1,81 @@
+// Package docs checks that the manual keeps up with the code.
+package docs
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const root = "../.."
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	content, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return string(content)
+}
+
+// matches returns the pattern's group from every file with the suffix under the folders.
+func matches(t *testing.T, pattern, suffix string, folders ...string) (found []string) {
+	t.Helper()
+	expression := regexp.MustCompile(pattern)
+	for _, folder := range folders {
+		require.NoError(t, filepath.WalkDir(filepath.Join(root, folder), func(path string, _ fs.DirEntry, err error) error {
+			if strings.HasSuffix(path, suffix) && !strings.HasSuffix(path, "_test.go") {
+				for _, match := range expression.FindAllStringSubmatch(read(t, path), -1) {
+					found = append(found, match[1])
+				}
+			}
+			return err
+		}))
+	}
+	require.NotEmpty(t, found)
+	return found
+}
+
+func TestEveryReasonCodeHasOneRow(t *testing.T) {
+	assert.ElementsMatch(t, matches(t, `Reason += "(\w+)"`, ".go", "pkg"), matches(t, "(?m)^\\| `(\\w+)` \\|", "troubleshooting.md", "docs"))
+}
+
+func TestDocsAndAlertsNameOnlyMetricsThatExist(t *testing.T) {
+	defined := matches(t, `"argocd_keyless_(\w+)"`, ".go", "pkg", "controller")
+	for _, name := range matches(t, `describe\("(\w+)"`, "metrics.go", "controller/status") {
+		defined = append(defined, "cluster_"+name)
+	}
+	assert.Subset(t, defined, matches(t, `argocd_keyless_(\w+)`, ".yaml", "manifests"))
+	assert.Subset(t, defined, matches(t, `argocd_keyless_(\w+)`, ".md", "docs"))
+}
+
+func TestLinksLeadSomewhere(t *testing.T) {
+	pages, err := filepath.Glob(root + "/docs/*.md")
+	require.NoError(t, err)
+	link, heading := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`), regexp.MustCompile(`(?m)^#+ (.+)$`)
+	punctuation := regexp.MustCompile(`[^\w -]`)
+	readme := read(t, root+"/README.md")
+	for _, page := range pages {
+		assert.Contains(t, readme, "docs/"+filepath.Base(page), "the README lists every page")
+	}
+	for _, page := range append(pages, root+"/README.md") {
+		for _, match := range link.FindAllStringSubmatch(read(t, page), -1) {
+			target := page
+			if match[1] != "" {
+				target = filepath.Join(filepath.Dir(page), match[1])
+			}
+			if _, err := os.Stat(target); !assert.NoError(t, err, page) || match[2] == "" {
+				continue
+			}
+			var anchors []string
+			for _, title := range heading.FindAllStringSubmatch(read(t, target), -1) {
+				anchors = append(anchors, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(title[1]), ""), " ", "-"))
+			}
+			assert.Contains(t, anchors, match[2], "%s links to %s", page, match[0])
+		}
+	}
+}
