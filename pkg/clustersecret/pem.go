@@ -1,0 +1,109 @@
+package clustersecret
+
+import (
+	"crypto/x509"
+	"encoding/base64"
+	"encoding/pem"
+	"regexp"
+	"strings"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
+	"github.com/argocd-keyless/argocd-keyless/pkg/gcp"
+)
+
+const pemStart = "-----BEGIN "
+
+// pemBlock also matches a block that was indented or folded onto one line, which encoding/pem skips.
+var (
+	pemBlock     = regexp.MustCompile(`-----BEGIN ([A-Z0-9 ]+)-----([^-]*)-----END [A-Z0-9 ]+-----`)
+	spelledBreak = strings.NewReplacer(`\n`, "", `\r`, "")
+)
+
+// fitBytes turns plain PEM and loosely written base64 into the base64 that encoding/json takes.
+func (r *reading) fitBytes(n *node, path string) {
+	if n.kind == list && len(n.items) > 0 && n.items[0].kind != number {
+		r.expect(n, text, path)
+	}
+	if n.kind == list || !r.expect(n, text, path) {
+		return // encoding/json takes a list of byte values
+	}
+	if _, err := base64.StdEncoding.DecodeString(n.scalar); err == nil {
+		return
+	}
+	decode, form := decodeLoosely, " as loosely written base64"
+	if strings.Contains(n.scalar, pemStart) {
+		decode, form = rewrapPEM, " as plain PEM"
+	}
+	switch content, ok := decode(n.scalar); {
+	case ok:
+		r.forgive(path + form)
+		n.scalar = base64.StdEncoding.EncodeToString(content)
+	case placeholder.MatchString(n.scalar):
+		r.refuse(leftIn(path))
+	default:
+		r.refuse(invalid("%s is neither base64 nor whole PEM", path).WithFix(pemFix))
+	}
+}
+
+const pemFix = "Set it to the whole content of the PEM file, base64-encoded once."
+
+func withoutBlanks(s string) string {
+	return strings.Join(strings.FieldsFunc(spelledBreak.Replace(s), isBlank), "")
+}
+
+func decodeLoosely(s string) ([]byte, bool) {
+	s = strings.TrimRight(withoutBlanks(s), "=")
+	content, err := base64.RawStdEncoding.DecodeString(s)
+	return content, err == nil
+}
+
+func rewrapPEM(s string) ([]byte, bool) {
+	blocks := pemBlock.FindAllStringSubmatch(s, -1)
+	var out []byte
+	for _, block := range blocks {
+		content, ok := decodeLoosely(block[2])
+		if !ok {
+			return nil, false
+		}
+		out = append(out, pem.EncodeToMemory(&pem.Block{Type: block[1], Bytes: content})...)
+	}
+	return out, len(blocks) == strings.Count(s, pemStart)
+}
+
+func (r *reading) checkTLS(server string) {
+	ca := r.config.text(caField)
+	if ca != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(ca)) {
+		r.fault(caField, notPEM(caField, ca, "certificate"))
+	}
+	for _, part := range []struct{ path, label, other string }{{certField, "CERTIFICATE", keyField}, {keyField, "PRIVATE KEY", certField}} {
+		switch content := r.config.text(part.path); {
+		case content == "":
+		case !r.config.has(part.other):
+			r.warn(diagnosis.IgnoredField, invalid("%s is ignored without %s", part.path, part.other).WithFix("Set both or neither."))
+		case !strings.Contains(content, part.label+"-----"):
+			r.fault(part.path, notPEM(part.path, content, strings.ToLower(part.label)))
+		}
+	}
+	if ca != "" && r.config.has(insecureField) {
+		r.fault(caField, invalid("%s is true, and %s is set as well", insecureField, caField).WithFix("Remove insecure, so that the server is verified."))
+	}
+	if ca != "" && gcp.UsesPublicRoots(server) && !r.config.has(proxyField) && !r.config.has(serverNameField) {
+		pinned := invalid("%s is set, but this Google endpoint uses public roots, not the cluster's CA", caField).WithFix("Remove caData.")
+		if r.config.has("gcp" + nativeSuffix) {
+			r.fault(caField, pinned)
+		} else {
+			// It works on stock if it holds those roots, so the handshake has to decide.
+			r.warn(diagnosis.InvalidConfig, pinned)
+		}
+	}
+}
+
+func notPEM(path, content, want string) *diagnosis.Error {
+	if again, _ := decodeLoosely(content); strings.Contains(string(again), pemStart) {
+		return invalid("%s is base64-encoded twice", path).WithFix("Decode it once. A kubeconfig and the clouds' APIs give it already encoded.")
+	}
+	if isPlaceholder(trim(content)) {
+		return leftIn(path)
+	}
+	return invalid("%s holds no PEM %s", path, want).WithFix(pemFix)
+}

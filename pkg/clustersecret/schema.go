@@ -1,0 +1,154 @@
+package clustersecret
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// The fields of stock's config that have rules of their own.
+const (
+	usernameField    = "username"
+	passwordField    = "password"
+	bearerTokenField = "bearerToken"
+	proxyField       = "proxyUrl"
+	awsField         = "awsAuthConfig"
+	execField        = "execProviderConfig"
+	tlsField         = "tlsClientConfig"
+	insecureField    = tlsField + ".insecure"
+	serverNameField  = tlsField + ".serverName"
+	caField          = tlsField + ".caData"
+	certField        = tlsField + ".certData"
+	keyField         = tlsField + ".keyData"
+
+	// nativeSuffix ends the name of each native credential.
+	nativeSuffix = "AuthConfig"
+)
+
+// field is a struct's field as encoding/json sees it.
+type field struct {
+	name  string
+	index []int
+	typ   reflect.Type
+}
+
+var fieldsByType sync.Map
+
+// fieldsOf lists a struct's fields, with those of the structs that it embeds.
+func fieldsOf(t reflect.Type) []field {
+	if known, ok := fieldsByType.Load(t); ok {
+		return known.([]field)
+	}
+	var found []field
+	for f := range t.Fields() {
+		switch name, _, _ := strings.Cut(f.Tag.Get("json"), ","); {
+		case f.Anonymous && name == "" && f.Type.Kind() == reflect.Struct:
+			for _, inner := range fieldsOf(f.Type) {
+				inner.index = slices.Concat(f.Index, inner.index)
+				found = append(found, inner)
+			}
+		case f.IsExported() && name != "-":
+			found = append(found, field{cmp.Or(name, f.Name), f.Index, pointee(f.Type)})
+		}
+	}
+	fieldsByType.Store(t, found)
+	return found
+}
+
+// fieldNamed ignores case, as encoding/json does.
+func fieldNamed(t reflect.Type, key string) (field, bool) {
+	for _, f := range fieldsOf(t) {
+		if strings.EqualFold(f.name, key) {
+			return f, true
+		}
+	}
+	return field{}, false
+}
+
+// pathsOf lists the fields of a struct and of the structs in it.
+func pathsOf(t reflect.Type, parent string) []string {
+	var paths []string
+	for _, f := range fieldsOf(t) {
+		path := join(parent, f.name)
+		paths = append(paths, path)
+		if f.typ.Kind() == reflect.Struct && strings.Count(path, ".") < 3 {
+			paths = append(paths, pathsOf(f.typ, path)...)
+		}
+	}
+	return paths
+}
+
+func pointee(t reflect.Type) reflect.Type {
+	if t.Kind() == reflect.Pointer {
+		return t.Elem()
+	}
+	return t
+}
+
+func join(parent, name string) string { return strings.TrimPrefix(parent+"."+name, ".") }
+
+func split(path string) (parent, name string) {
+	i := strings.LastIndex(path, ".")
+	return path[:max(i, 0)], path[i+1:]
+}
+
+func within(path, ancestor string) bool {
+	return path == ancestor || strings.HasPrefix(path, ancestor+".")
+}
+
+// fields reaches into a decoded config by JSON path.
+type fields struct{ reflect.Value }
+
+// get returns the zero Value for a path that the config lacks.
+func (c fields) get(path string) reflect.Value {
+	v := c.Value
+	for name := range strings.SplitSeq(path, ".") {
+		if v = reflect.Indirect(v); !v.IsValid() {
+			return v
+		}
+		f, ok := fieldNamed(v.Type(), name)
+		if !ok {
+			return reflect.Value{}
+		}
+		v = v.FieldByIndex(f.index)
+	}
+	return v
+}
+
+func (c fields) has(path string) bool {
+	v := c.get(path)
+	return v.IsValid() && !v.IsZero() && (v.Kind() != reflect.Slice || v.Len() > 0)
+}
+
+func (c fields) text(path string) string {
+	if !c.has(path) {
+		return ""
+	}
+	v := c.get(path)
+	if v.Kind() == reflect.Slice {
+		return string(v.Bytes())
+	}
+	return v.String()
+}
+
+func (c fields) setText(path, value string) {
+	if v := c.get(path); v.IsValid() {
+		v.SetString(value)
+	}
+}
+
+// headerCredentials lists the credentials that are set, other than a client certificate. They all
+// need the Authorization header, which the first one gets.
+func (c fields) headerCredentials() []string {
+	var names []string
+	for _, f := range fieldsOf(c.Type()) {
+		if strings.HasSuffix(f.name, nativeSuffix) {
+			names = append(names, f.name)
+		}
+	}
+	return slices.DeleteFunc(append(names, execField, bearerTokenField, usernameField), func(name string) bool { return !c.has(name) })
+}
+
+func (c fields) hasCredential() bool { return len(c.headerCredentials()) > 0 || c.has(certField) }

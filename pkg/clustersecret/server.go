@@ -1,0 +1,91 @@
+package clustersecret
+
+import (
+	"net/url"
+	"regexp"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
+)
+
+// standInDomain is reserved: no name under it resolves.
+const standInDomain = ".secret.invalid"
+
+var (
+	// plainServer spares the usual URL the work of parseServer. It is too short to hide a token.
+	plainServer     = regexp.MustCompile(`^https://[a-z0-9]([a-z0-9.-]{0,120})(:\d{1,5})?$`)
+	secretParameter = regexp.MustCompile(`(?i)([?&#][\w-]*(?:token|password|secret|key)=)[^&]+`)
+)
+
+// Server returns the URL by which a Secret's cluster is known. A Secret with no usable one gets a
+// stand-in made from its own name, so that it can be listed and removed, and collides with no other.
+func Server(secret *corev1.Secret) string {
+	if server, _, err := parseServer(string(secret.Data[serverKey])); err == nil {
+		return server
+	}
+	return "https://" + secret.Name + standInDomain
+}
+
+// CleanServer returns what Server makes of a URL. Text that is no URL comes back as it is.
+func CleanServer(raw string) string {
+	if server, _, err := parseServer(raw); err == nil {
+		return server
+	}
+	return raw
+}
+
+// Userinfo returns the user and password that CleanServer removes from a URL, or nil.
+func Userinfo(raw string) *url.Userinfo {
+	_, user, _ := parseServer(raw)
+	return user
+}
+
+// SpelledAsStock reports whether stock Argo CD knows a Secret's cluster by the same URL.
+func SpelledAsStock(secret *corev1.Secret) bool {
+	return Server(secret) == strings.TrimRight(string(secret.Data[serverKey]), "/")
+}
+
+// parseServer removes what is no part of an address. It changes nothing else, not even case or a
+// default port, since Applications and projects name the server by its spelling.
+func parseServer(raw string) (server string, user *url.Userinfo, problem *diagnosis.Error) {
+	if plainServer.MatchString(raw) && !strings.Contains(raw, "ya29.") {
+		return raw, nil, nil
+	}
+	server = trim(raw)
+	if len(server) > 1 && strings.ContainsAny(server[:1], `"'`) && server[0] == server[len(server)-1] {
+		server = trim(server[1 : len(server)-1])
+	}
+	server = strings.TrimRightFunc(server, func(r rune) bool { return r == '/' || isBlank(r) })
+	// client-go takes a bare host and port.
+	scheme, address, hasScheme := strings.Cut(server, "://")
+	if scheme += "://"; !hasScheme {
+		scheme, address = "", server
+	}
+	u, err := url.Parse("https://" + address)
+	if err == nil && u.User != nil {
+		authority := address[:lengthUntil(address, func(r rune) bool { return strings.ContainsRune("/?#", r) })]
+		user, address = u.User, address[strings.LastIndex(authority, "@")+1:]
+	}
+	// client-go sends no query; people add one to register a cluster twice.
+	server = scheme + secretParameter.ReplaceAllString(address, "${1}"+diagnosis.Redacted)
+	switch {
+	case server == "":
+		return "", nil, invalid("server is missing or empty").WithFix("Set it to the URL of the cluster's API server.")
+	case secretShape.MatchString(server):
+		return "", nil, misplacedSecret(serverKey)
+	case placeholder.MatchString(server) || isPlaceholder(server):
+		return "", nil, leftIn(serverKey)
+	case err != nil || u.Hostname() == "" || !hasScheme && isHTTP(u.Hostname()+"://") ||
+		strings.ContainsAny(u.Host, `"'<>,;`) || hasScheme && !isHTTP(scheme) ||
+		// A slash in a password ends the host early, and leaves the rest of it in the path.
+		strings.Contains(u.Host, ":") && strings.Contains(address, "@"):
+		return "", nil, invalid("server is not a URL").WithFix("Use the form https://HOST[:PORT][/PATH], with credentials in config.")
+	}
+	return server, user, nil
+}
+
+func isHTTP(scheme string) bool {
+	return strings.EqualFold(scheme, "https://") || strings.EqualFold(scheme, "http://")
+}
