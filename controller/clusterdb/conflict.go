@@ -1,0 +1,122 @@
+package clusterdb
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/argoproj/argo-cd/v2/pkg/apis/application/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
+	"github.com/argocd-keyless/argocd-keyless/pkg/entry"
+)
+
+const maxNamedRivals = 5
+
+// rivals are the Secrets of one server, the winner first. The others are shadowed.
+type rivals []*corev1.Secret
+
+// ranked sorts by what the Secrets hold and nothing else, so that every component agrees.
+func ranked(secrets []*corev1.Secret) rivals {
+	slices.SortFunc(secrets, func(a, b *corev1.Secret) int {
+		return cmp.Or(
+			cmp.Compare(handicap(a), handicap(b)),
+			a.CreationTimestamp.Compare(b.CreationTimestamp.Time),
+			cmp.Compare(a.Name, b.Name),
+		)
+	})
+	return secrets
+}
+
+// handicap keeps a Secret that stock could not read from displacing the one that was in use there.
+func handicap(secret *corev1.Secret) int {
+	switch notes := read(secret).Notes; {
+	case notes == nil:
+		return 0
+	case notes.Problem != nil:
+		return 2
+	case slices.ContainsFunc(notes.Warnings, func(w diagnosis.Error) bool { return w.Reason == diagnosis.NonStandardConfig }):
+		return 1
+	}
+	return 0
+}
+
+func serverOf(secret *corev1.Secret) string { return string(read(secret).Data["server"]) }
+
+// byServer groups Secrets, in the order in which their servers first appear.
+func byServer(secrets []*corev1.Secret) []rivals {
+	groups := make([]rivals, 0, len(secrets))
+	places := make(map[string]int, len(secrets))
+	for _, secret := range secrets {
+		server := serverOf(secret)
+		if i, ok := places[server]; ok {
+			groups[i] = append(groups[i], secret)
+			continue
+		}
+		places[server] = len(groups)
+		groups = append(groups, rivals{secret})
+	}
+	for _, group := range groups {
+		ranked(group)
+	}
+	return groups
+}
+
+// cluster converts the Secret of the given rank, and notes the conflict if there is one.
+func (r rivals) cluster(rank int, toCluster ToCluster) (*v1alpha1.Cluster, error) {
+	cluster, err := toCluster(r[rank])
+	if err != nil || len(r) == 1 {
+		return cluster, err
+	}
+	const fix = "Keep one Secret for each server."
+	var notes entry.Notes
+	if cluster.Config.Notes != nil {
+		notes = *cluster.Config.Notes
+	}
+	if rank == 0 {
+		conflict := diagnosis.New(diagnosis.Config, diagnosis.DuplicateServer,
+			"Secret %s is used, and has the same server as %s", r[0].Name, r[1:].names()).WithFix(fix)
+		notes.Warnings = slices.Concat([]diagnosis.Error{*conflict}, notes.Warnings)
+	} else {
+		if notes.Problem != nil {
+			notes.Warnings = slices.Concat([]diagnosis.Error{*notes.Problem}, notes.Warnings)
+		}
+		notes.Problem = diagnosis.New(diagnosis.Config, diagnosis.DuplicateServer,
+			"Secret %s is not used, because Secret %s has the same server", r[rank].Name, r[0].Name).WithFix(fix)
+	}
+	cluster.Config.Notes = &notes
+	return cluster, nil
+}
+
+func (r rivals) names() string {
+	var names []string
+	for _, secret := range r[:min(len(r), maxNamedRivals)] {
+		names = append(names, "Secret "+secret.Name)
+	}
+	if len(r) > maxNamedRivals {
+		names = append(names, "others")
+	}
+	return strings.Join(names, " and ")
+}
+
+// Shadowed returns an error for a cluster whose server belongs to another Secret.
+func Shadowed(cluster *v1alpha1.Cluster) error {
+	if problem := problemIn(cluster.Config.Notes); problem != nil && problem.Reason == diagnosis.DuplicateServer {
+		return problem
+	}
+	return nil
+}
+
+// ShowConflict gives the API's reply for a shadowed cluster a status of its own. The stored status
+// is kept by server, and so is the winner's.
+func ShowConflict(cluster *v1alpha1.Cluster, info *v1alpha1.ClusterInfo) {
+	if Shadowed(cluster) == nil {
+		return
+	}
+	notes := cluster.Config.Notes
+	*info = v1alpha1.ClusterInfo{
+		ConnectionState: v1alpha1.ConnectionState{Status: v1alpha1.ConnectionStatusFailed, Message: notes.Problem.Error()},
+		Status:          entry.Status{Access: &diagnosis.Report{Failure: notes.Problem, Warnings: notes.Warnings}},
+	}
+}

@@ -1,0 +1,64 @@
+package clusterdb
+
+import (
+	"github.com/argoproj/argo-cd/v2/pkg/apis/application/v1alpha1"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/clustersecret"
+)
+
+// ToSecret writes a Cluster over a Secret.
+type ToSecret func(*v1alpha1.Cluster, *corev1.Secret) error
+
+// Write changes in a Secret only what differs between the cluster that it holds and the given one.
+func Write(cluster *v1alpha1.Cluster, secret *corev1.Secret, toCluster ToCluster, stock ToSecret) error {
+	if len(secret.Data) == 0 && secret.ResourceVersion == "" {
+		return stock(cluster, secret)
+	}
+	stored := secret.DeepCopy()
+	current, err := toCluster(stored)
+	if err != nil {
+		return err
+	}
+	problem := problemIn(current.Config.Notes)
+	// Stock's writer keeps the cluster's maps, and adds to them.
+	cluster = cluster.DeepCopy()
+	if problemIn(cluster.Config.Notes) != nil {
+		// Its config is a blank, even if someone has repaired the Secret since.
+		cluster.Config = current.Config
+	}
+	var before corev1.Secret
+	if err := stock(current, &before); err != nil {
+		return err
+	}
+	if err := stock(cluster, secret); err != nil {
+		return err
+	}
+	clustersecret.RestoreAnnotations(secret.Annotations, stored.Annotations)
+	secret.Data, err = clustersecret.Merge[v1alpha1.ClusterConfig](clustersecret.Update{
+		Stored: stored, Before: before.Data, After: secret.Data, Problem: problem,
+	})
+	if err != nil {
+		return status.Errorf(codes.FailedPrecondition, "the stored config is replaced only by one with a credential: %v", err)
+	}
+	return nil
+}
+
+// TidyServer gives a cluster that is being added the server by which it will be known, so that
+// permissions are checked for that one. A user and password in the URL move into the config.
+func TidyServer(cluster *v1alpha1.Cluster) {
+	if cluster == nil {
+		return
+	}
+	if user := clustersecret.Userinfo(cluster.Server); user != nil {
+		config := &cluster.Config
+		*config = v1alpha1.ClusterConfig{
+			Username: user.Username(), TLSClientConfig: config.TLSClientConfig,
+			ProxyUrl: config.ProxyUrl, DisableCompression: config.DisableCompression,
+		}
+		config.Password, _ = user.Password()
+	}
+	cluster.Server = clustersecret.CleanServer(cluster.Server)
+}
