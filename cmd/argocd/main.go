@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/argocd-keyless/argocd-keyless/cmd/cli"
+	"github.com/argocd-keyless/argocd-keyless/cmd/installation"
 	"github.com/argocd-keyless/argocd-keyless/cmd/multicall"
 	"github.com/argocd-keyless/argocd-keyless/cmd/registrar"
 )
@@ -21,5 +22,6 @@ var components = map[string]func() *cobra.Command{
 }
 
 func main() {
+	installation.Enforce()
 	multicall.Run(cli.NewCommand, components)
 }

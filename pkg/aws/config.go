@@ -10,6 +10,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
+	"github.com/argocd-keyless/argocd-keyless/pkg/credential"
 	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
 )
 
@@ -41,6 +42,8 @@ type Options struct {
 	SourceIdentity string `json:"sourceIdentity,omitempty"`
 	// RoleChain lists roles that are assumed in turn before RoleARN.
 	RoleChain []string `json:"roleChain,omitempty"`
+	// ServiceAccountRef is the account whose IRSA role is the start, in place of the pod's identity.
+	ServiceAccountRef *credential.ServiceAccountRef `json:"serviceAccountRef,omitempty"`
 }
 
 // Used names the options that are set.
@@ -49,6 +52,7 @@ func Used(o Options) []string {
 	for name, set := range map[string]bool{
 		"region": o.Region != "", "externalID": o.ExternalID != "", "sessionName": o.SessionName != "",
 		"sessionTags": len(o.SessionTags) > 0, "sourceIdentity": o.SourceIdentity != "", "roleChain": len(o.RoleChain) > 0,
+		"serviceAccountRef": o.ServiceAccountRef != nil,
 	} {
 		if set {
 			names = append(names, name)
@@ -61,6 +65,7 @@ func Used(o Options) []string {
 // CloneOptions returns a deep copy. It is no method, since types that embed Options would inherit it.
 func CloneOptions(o Options) Options {
 	o.SessionTags, o.RoleChain = maps.Clone(o.SessionTags), slices.Clone(o.RoleChain)
+	o.ServiceAccountRef = o.ServiceAccountRef.Clone()
 	return o
 }
 
@@ -101,7 +106,13 @@ func (c *Config) Validate(host string) error {
 	if c.Region != "" && !regionPattern.MatchString(c.Region) {
 		return invalid("region", "is not an AWS region").WithFix("Use a name such as us-west-2, or remove it.")
 	}
-	if needRole := slices.DeleteFunc(Used(c.Options), func(name string) bool { return name == "region" }); c.RoleARN == "" && len(needRole) > 0 {
+	if err := c.ServiceAccountRef.Validate("awsAuthConfig"); err != nil {
+		return err
+	}
+	if c.ServiceAccountRef != nil && c.Profile != "" {
+		return invalid("profile", "and serviceAccountRef each name the identity to start from").WithFix("Remove one of them.")
+	}
+	if needRole := slices.DeleteFunc(Used(c.Options), func(name string) bool { return name == "region" || name == "serviceAccountRef" }); c.RoleARN == "" && len(needRole) > 0 {
 		return invalid(needRole[0], "applies to assuming a role, and roleARN is not set").WithFix("Set roleARN, or remove %s.", needRole[0])
 	}
 	if len(c.RoleChain) > maxRoleChain {

@@ -52,7 +52,7 @@ func (s *source) podSession(ctx context.Context) (*session, error) {
 		if err != nil {
 			return item, p.explain(err)
 		}
-		found := &session{id: id, pod: p, keys: keys, identities: []string{p.origin}}
+		found := &session{key: key, pod: p, keys: keys, identities: []string{p.origin}}
 		item = credential.Item[*session]{Value: found, MaxAge: rereadEvery}
 		if keys.CanExpire {
 			item.Expiry = keys.Expires
@@ -80,8 +80,11 @@ func loadPod(ctx context.Context, profile, region string) (*pod, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &pod{sdk: sdk, region: sdk.Region, origin: originOf(sdk)}
-	p.nodeRole = p.origin == originNode
+	return newPod(ctx, sdk, originOf(sdk)), nil
+}
+
+func newPod(ctx context.Context, sdk aws.Config, origin string) *pod {
+	p := &pod{sdk: sdk, region: sdk.Region, origin: origin, nodeRole: origin == originNode}
 	for _, source := range sdk.ConfigSources {
 		if setting, ok := source.(interface {
 			GetUseFIPSEndpoint(context.Context) (aws.FIPSEndpointState, bool, error)
@@ -92,7 +95,7 @@ func loadPod(ctx context.Context, profile, region string) (*pod, error) {
 			}
 		}
 	}
-	return p, nil
+	return p
 }
 
 func sdkOptions(region string) []func(*config.LoadOptions) error {

@@ -21,19 +21,12 @@ import (
 
 // session is a set of keys, shared by all clusters that take the same way to it.
 type session struct {
-	id         string // of its cache key
+	key        credential.Key
 	pod        *pod
 	keys       aws.Credentials
 	arn        string // empty where only STS could tell
-	role       string // the role that we assumed; empty for the pod's own keys
+	role       string // the role that we assumed; empty for the keys that we start from
 	identities []string
-}
-
-func (s *session) cacheKey() credential.Key {
-	if s.role == "" {
-		return credential.Key{Provider: Name, Step: "pod", ID: s.id}
-	}
-	return credential.Key{Provider: Name, Step: "role", ID: s.id}
 }
 
 // hop is one AssumeRole call.
@@ -43,7 +36,11 @@ type hop struct {
 }
 
 func (s *source) session(ctx context.Context) (*session, error) {
-	current, err := s.podSession(ctx)
+	start := s.podSession
+	if s.config.ServiceAccountRef != nil {
+		start = s.accountSession
+	}
+	current, err := start(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +61,7 @@ func (s *source) assume(ctx context.Context, from *session, h hop) (*session, er
 	if err := validateRole("roleARN", h.role, from.pod.region); err != nil {
 		return nil, err
 	}
-	id := fmt.Sprintf("%s\x00%q", from.id, h) // fmt sorts the tags
+	id := fmt.Sprintf("%s\x00%q", from.key.ID, h) // fmt sorts the tags
 	key := credential.Key{Provider: Name, Step: "role", ID: id}
 	return credential.Get(ctx, s.env.Cache, key, func(ctx context.Context) (item credential.Item[*session], err error) {
 		known := *from
@@ -84,21 +81,25 @@ func (s *source) assume(ctx context.Context, from *session, h hop) (*session, er
 		}
 		if code := codeOf(err); code == "InvalidClientTokenId" || code == "ExpiredToken" {
 			// The caller's keys ended early, as they do when its role is recreated. New ones may work.
-			s.env.Cache.Reject(from.cacheKey(), from)
+			s.env.Cache.Reject(from.key, from)
 		}
 		if err != nil {
 			return item, explainAssumeRole(err, &known, h)
 		}
-		assumed := &session{id: id, pod: from.pod, role: h.role, arn: sessionARN(h.role, cmp.Or(h.sessionName, defaultSessionName)), keys: aws.Credentials{
-			AccessKeyID:     aws.ToString(out.Credentials.AccessKeyId),
-			SecretAccessKey: aws.ToString(out.Credentials.SecretAccessKey),
-			SessionToken:    aws.ToString(out.Credentials.SessionToken),
-			CanExpire:       true,
-			Expires:         *out.Credentials.Expiration,
-		}}
+		assumed := &session{key: key, pod: from.pod, role: h.role, arn: sessionARN(h.role, cmp.Or(h.sessionName, defaultSessionName)), keys: keysOf(out.Credentials)}
 		assumed.identities = append(slices.Clone(known.identities), assumed.arn)
 		return credential.Item[*session]{Value: assumed, Expiry: assumed.keys.Expires}, nil
 	})
+}
+
+func keysOf(issued *types.Credentials) aws.Credentials {
+	return aws.Credentials{
+		AccessKeyID:     aws.ToString(issued.AccessKeyId),
+		SecretAccessKey: aws.ToString(issued.SecretAccessKey),
+		SessionToken:    aws.ToString(issued.SessionToken),
+		CanExpire:       true,
+		Expires:         *issued.Expiration,
+	}
 }
 
 func (h hop) input() *sts.AssumeRoleInput {
@@ -124,7 +125,7 @@ func (s *source) callerOf(ctx context.Context, of *session) (string, error) {
 	if of.arn != "" {
 		return of.arn, nil
 	}
-	key := credential.Key{Provider: Name, Step: "caller", ID: of.id + "\x00" + of.keys.AccessKeyID}
+	key := credential.Key{Provider: Name, Step: "caller", ID: of.key.ID + "\x00" + of.keys.AccessKeyID}
 	return credential.Get(ctx, s.env.Cache, key, func(ctx context.Context) (credential.Item[string], error) {
 		out, err := of.sts().GetCallerIdentity(ctx, &sts.GetCallerIdentityInput{})
 		if err != nil {

@@ -44,4 +44,6 @@ type Source interface {
 // Environment is what the sources of one process share.
 type Environment struct {
 	Cache *Cache
+	// Hub is nil in a program that cannot ask for ServiceAccount tokens.
+	Hub Hub
 }

@@ -11,9 +11,11 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/argocd-keyless/argocd-keyless/pkg/aws"
+	"github.com/argocd-keyless/argocd-keyless/pkg/azure"
 	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
 	"github.com/argocd-keyless/argocd-keyless/pkg/gcp"
 	"github.com/argocd-keyless/argocd-keyless/pkg/keyless"
+	"github.com/argocd-keyless/argocd-keyless/pkg/oidc"
 )
 
 // HelperVariable, set to true, makes awsAuthConfig run stock's argocd-k8s-auth helper again.
@@ -26,6 +28,10 @@ const InClusterServer = "https://kubernetes.default.svc"
 type Additions struct {
 	// GCPAuthConfig authenticates with the pod's Google identity.
 	GCPAuthConfig *gcp.Config `json:"gcpAuthConfig,omitempty"`
+	// AzureAuthConfig authenticates with an Entra ID workload identity or managed identity.
+	AzureAuthConfig *azure.Config `json:"azureAuthConfig,omitempty"`
+	// OIDCAuthConfig authenticates with a ServiceAccount token of the hub.
+	OIDCAuthConfig *oidc.Config `json:"oidcAuthConfig,omitempty"`
 
 	// Notes is set by whoever read the cluster's Secret. It is never stored, sent or received.
 	Notes *Notes `json:"-"`
@@ -41,7 +47,7 @@ type Notes struct {
 
 // Clone returns a deep copy.
 func Clone(a Additions) Additions {
-	a.GCPAuthConfig = a.GCPAuthConfig.Clone()
+	a.GCPAuthConfig, a.AzureAuthConfig, a.OIDCAuthConfig = a.GCPAuthConfig.Clone(), a.AzureAuthConfig.Clone(), a.OIDCAuthConfig.Clone()
 	return a
 }
 
@@ -60,22 +66,37 @@ type Cluster struct {
 
 // Auth is the entry's native credential.
 func (c Cluster) Auth() keyless.Auth {
-	return keyless.Auth{AWS: c.AWS, GCP: c.Additions.GCPAuthConfig}
+	return keyless.Auth{AWS: c.AWS, GCP: c.Additions.GCPAuthConfig, Azure: c.Additions.AzureAuthConfig, OIDC: c.Additions.OIDCAuthConfig}
+}
+
+// AdditionsOf is the inverse of Auth, less awsAuthConfig, which has a field in Argo CD's own type.
+func AdditionsOf(auth keyless.Auth) Additions {
+	return Additions{GCPAuthConfig: auth.GCP, AzureAuthConfig: auth.Azure, OIDCAuthConfig: auth.OIDC}
 }
 
 // Configure finishes a config that stock's code has built from the same entry. Every way to a
 // cluster passes through here, so this is also where an entry is refused.
 func (c Cluster) Configure(config *rest.Config) error {
+	if c.Additions.Notes != nil && c.Additions.Notes.Problem != nil {
+		return c.Additions.Notes.Problem
+	}
+	use := c.Use(config)
+	// A refusal quotes the entry, so it comes after the validation that keeps misplaced secrets out.
+	if err := c.setCredential(config); err != nil {
+		return err
+	}
+	if err := use.Check(); err != nil {
+		return err
+	}
+	return use.keepChecking(config)
+}
+
+func (c Cluster) setCredential(config *rest.Config) error {
 	auth := c.Auth()
 	additions := strings.Join(auth.Additions(), ", ")
 	switch {
-	case c.Additions.Notes != nil && c.Additions.Notes.Problem != nil:
-		return c.Additions.Notes.Problem
 	case c.Server == InClusterServer || auth.Provider() == "":
 		return nil
-	case c.Project != "" && additions != "":
-		return diagnosis.New(diagnosis.Config, diagnosis.PolicyDenied, "a cluster of project %q may not use %s", c.Project, additions).
-			WithFix("Whoever edits such a cluster could send the hub's cloud identity to a server of their own. Have an admin register it with no project.")
 	case auth.AWS == nil || !helperRequested():
 		return keyless.Configure(config, auth)
 	case additions != "":

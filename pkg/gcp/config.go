@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/argocd-keyless/argocd-keyless/pkg/credential"
 	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
 )
 
@@ -30,6 +31,8 @@ type Config struct {
 	Delegates []string `json:"delegates,omitempty"`
 	// Scopes replace the default OAuth scopes, cloud-platform and userinfo.email.
 	Scopes []string `json:"scopes,omitempty"`
+	// ServiceAccountRef is the account whose Workload Identity is the start, in place of the pod's.
+	ServiceAccountRef *credential.ServiceAccountRef `json:"serviceAccountRef,omitempty"`
 }
 
 // Clone returns a deep copy, or nil for nil.
@@ -39,6 +42,7 @@ func (c *Config) Clone() *Config {
 	}
 	clone := *c
 	clone.Delegates, clone.Scopes = slices.Clone(c.Delegates), slices.Clone(c.Scopes)
+	clone.ServiceAccountRef = c.ServiceAccountRef.Clone()
 	return &clone
 }
 
@@ -62,7 +66,7 @@ func (c *Config) Validate(string) error {
 	case slices.ContainsFunc(c.Scopes, func(s string) bool { return !scopePattern.MatchString(s) }):
 		return invalid("scopes", "has an entry that is not an OAuth scope").WithFix("Use the form %s, one per entry.", platformScope)
 	}
-	return nil
+	return c.ServiceAccountRef.Validate("gcpAuthConfig")
 }
 
 // Accounts lists the addresses of the accounts that are impersonated, the final one last.
@@ -97,6 +101,11 @@ func (c *Config) scopes() []string {
 	}
 	slices.Sort(scopes)
 	return slices.Compact(scopes)
+}
+
+// ExtraScopes lists, in full, the scopes that go beyond the default ones.
+func (c *Config) ExtraScopes() []string {
+	return slices.DeleteFunc(c.scopes(), func(scope string) bool { return slices.Contains(defaultScopes(), scope) })
 }
 
 // invalid names the field and never repeats its value, which could be a misplaced secret.

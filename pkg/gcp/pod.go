@@ -26,17 +26,17 @@ import (
 
 const credentialsVariable = "GOOGLE_APPLICATION_CREDENTIALS"
 
-// podToken returns a token of the application default credentials, and the ID of its cache key.
-func (s *source) podToken(ctx context.Context, scopes []string) (*credential.Token, string, error) {
+// podToken returns a token of the application default credentials, and its cache key.
+func (s *source) podToken(ctx context.Context, scopes []string) (*credential.Token, credential.Key, error) {
 	file := credentialsFile()
 	key := credential.Key{Provider: Name, Step: "pod", ID: fmt.Sprintf("%s%q", credential.Fingerprint("GCE_", file), scopes)}
-	token, err := s.cached(ctx, key, func(ctx context.Context) (*credential.Token, error) {
+	token, err := credential.GetToken(ctx, s.env.Cache, key, func(ctx context.Context) (*credential.Token, error) {
 		if file != "" {
 			return s.fileToken(ctx, file, scopes)
 		}
 		return s.metadataToken(ctx, scopes)
 	})
-	return token, key.ID, err
+	return token, key, err
 }
 
 // credentialsFile is the file that default credentials come from, or empty for the metadata server.
@@ -132,10 +132,7 @@ func (c *callRecorder) RoundTrip(req *http.Request) (*http.Response, error) {
 // Cloud and keep a "no" for the life of the process, though a new pod's server can be slow to start.
 func (s *source) metadataToken(ctx context.Context, scopes []string) (*credential.Token, error) {
 	const account = "instance/service-accounts/default/"
-	client := metadata.NewClient(&http.Client{Transport: &http.Transport{
-		DialContext:       dialMetadata,
-		DisableKeepAlives: true,
-	}})
+	client := newMetadataClient()
 	asked := s.env.Cache.Now()
 	identity, err := client.GetWithContext(ctx, account+"email")
 	if err != nil {
@@ -158,6 +155,10 @@ func (s *source) metadataToken(ctx context.Context, scopes []string) (*credentia
 		Expiry:     asked.Add(time.Duration(token.ExpiresIn) * time.Second),
 		Identities: []string{identity},
 	}, nil
+}
+
+func newMetadataClient() *metadata.Client {
+	return metadata.NewClient(&http.Client{Transport: &http.Transport{DialContext: dialMetadata, DisableKeepAlives: true}})
 }
 
 var errNobodyListens = errors.New("connection refused")

@@ -30,38 +30,33 @@ func NewSource(config Config, _ string, env credential.Environment) credential.S
 // Token returns an access token, which is the same for every cluster of one identity.
 func (s *source) Token(ctx context.Context) (*credential.Token, error) {
 	accounts, scopes := s.config.Accounts(), s.config.scopes()
+	start := s.podToken
+	if s.config.ServiceAccountRef != nil {
+		start = s.accountToken
+	}
 	if len(accounts) == 0 {
-		token, _, err := s.podToken(ctx, scopes)
+		token, _, err := start(ctx, scopes)
 		return token, err
 	}
-	caller, callerID, err := s.podToken(ctx, defaultScopes())
+	caller, callerKey, err := start(ctx, defaultScopes())
 	if err != nil {
 		return nil, err
 	}
-	return s.impersonate(ctx, caller, callerID, accounts, scopes)
+	return s.impersonate(ctx, caller, callerKey, accounts, scopes)
 }
 
-func (s *source) impersonate(ctx context.Context, caller *credential.Token, callerID string, accounts, scopes []string) (*credential.Token, error) {
-	key := credential.Key{Provider: Name, Step: "impersonate", ID: fmt.Sprintf("%s%q%q", callerID, accounts, scopes)}
-	return s.cached(ctx, key, func(ctx context.Context) (*credential.Token, error) {
+func (s *source) impersonate(ctx context.Context, caller *credential.Token, callerKey credential.Key, accounts, scopes []string) (*credential.Token, error) {
+	key := credential.Key{Provider: Name, Step: "impersonate", ID: fmt.Sprintf("%s%q%q", callerKey.ID, accounts, scopes)}
+	return credential.GetToken(ctx, s.env.Cache, key, func(ctx context.Context) (*credential.Token, error) {
 		token, err := generateAccessToken(ctx, caller, accounts, scopes)
 		if answer, ok := errors.AsType[*googleapi.Error](err); ok && answer.Code == http.StatusUnauthorized {
-			// The pod's token ended early. A new one may work.
-			s.env.Cache.Reject(credential.Key{Provider: Name, Step: "pod", ID: callerID}, caller)
+			// The caller's token ended early. A new one may work.
+			s.env.Cache.Reject(callerKey, caller)
 		}
 		if err != nil {
 			return nil, explainImpersonation(err, caller, accounts).As(caller.Identities...)
 		}
 		return token, nil
-	})
-}
-
-func (s *source) cached(ctx context.Context, key credential.Key, fetch func(context.Context) (*credential.Token, error)) (*credential.Token, error) {
-	return credential.Get(ctx, s.env.Cache, key, func(ctx context.Context) (item credential.Item[*credential.Token], err error) {
-		if item.Value, err = fetch(ctx); err == nil {
-			item.Expiry = item.Value.Expiry
-		}
-		return item, err
 	})
 }
 

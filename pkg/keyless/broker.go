@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/url"
 	"strings"
+	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/utils/clock"
@@ -16,12 +17,27 @@ import (
 
 // Broker issues the credentials of many clusters from one cache.
 type Broker struct {
-	env credential.Environment
+	cache *credential.Cache
+	hub   atomic.Pointer[credential.Hub]
+	gate  atomic.Pointer[Gate]
 }
 
 // NewBroker returns a Broker with a cache of its own. Most programs need only Default.
 func NewBroker(clock clock.PassiveClock) *Broker {
-	return &Broker{env: credential.Environment{Cache: credential.NewCache(clock, credential.DefaultCapacity)}}
+	return &Broker{cache: credential.NewCache(clock, credential.DefaultCapacity)}
+}
+
+// SetHub gives the credentials that are created from now on the issuer that oidcAuthConfig and
+// serviceAccountRef need.
+func (b *Broker) SetHub(hub credential.Hub) { b.hub.Store(&hub) }
+
+// Environment is what the Broker's sources share, for other uses of the same identities.
+func (b *Broker) Environment() credential.Environment {
+	env := credential.Environment{Cache: b.cache}
+	if hub := b.hub.Load(); hub != nil {
+		env.Hub = *hub
+	}
+	return env
 }
 
 var defaultBroker = NewBroker(clock.RealClock{})
@@ -31,7 +47,7 @@ var defaultBroker = NewBroker(clock.RealClock{})
 func Default() *Broker { return defaultBroker }
 
 // Collectors returns the Prometheus metrics of the cache, for the caller to register.
-func (b *Broker) Collectors() []prometheus.Collector { return b.env.Cache.Collectors() }
+func (b *Broker) Collectors() []prometheus.Collector { return b.cache.Collectors() }
 
 // Credential is one cluster's native credential.
 type Credential struct {
@@ -61,23 +77,16 @@ func (b *Broker) Credential(server string, auth Auth) (*Credential, error) {
 	}
 	// Each cluster has an entry of its own on top of the shared ones, so that its 401 stalls no other.
 	return &Credential{
-		cache:  b.env.Cache,
+		cache:  b.cache,
 		key:    credential.Key{Provider: auth.Provider(), Step: "cluster", ID: server + " " + string(encoded)},
-		source: auth.providers()[0].newSource(u.Hostname(), b.env),
+		source: auth.providers()[0].newSource(u.Hostname(), b.Environment()),
 		host:   hostAndPort(u),
 	}, nil
 }
 
 // Token returns a valid token. Failures are a *diagnosis.Error, unless ctx ended first.
 func (c *Credential) Token(ctx context.Context) (*credential.Token, error) {
-	return credential.Get(ctx, c.cache, c.key, c.fetch)
-}
-
-func (c *Credential) fetch(ctx context.Context) (item credential.Item[*credential.Token], err error) {
-	if item.Value, err = c.source.Token(ctx); err == nil {
-		item.Expiry = item.Value.Expiry
-	}
-	return item, err
+	return credential.GetToken(ctx, c.cache, c.key, c.source.Token)
 }
 
 // ExplainRejection says why the cluster may have answered 401 to a token.

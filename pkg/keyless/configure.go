@@ -3,10 +3,12 @@ package keyless
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/rest"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/client-go/transport"
 )
 
 // The credential is an auth provider, not a WrapTransport, because gitops-engine writes a config
@@ -21,11 +23,17 @@ func init() {
 	utilruntime.Must(rest.RegisterAuthProviderPlugin(authProviderName,
 		func(_ string, settings map[string]string, _ rest.AuthProviderConfigPersister) (rest.AuthProvider, error) {
 			c, err := credentialFromSettings(settings)
-			return authProvider{c}, err
+			if err != nil {
+				return nil, err
+			}
+			gate, err := Default().wrapperFor(settings[ticketSetting])
+			return authProvider{transport.Wrappers(c.WrapTransport, gate)}, err
 		}))
 }
 
-type authProvider struct{ *Credential }
+type authProvider struct{ wrap transport.WrapperFunc }
+
+func (p authProvider) WrapTransport(next http.RoundTripper) http.RoundTripper { return p.wrap(next) }
 
 func (authProvider) Login() error { return nil }
 
@@ -57,6 +65,14 @@ func CredentialOf(config *rest.Config) (*Credential, error) {
 		return nil, nil
 	}
 	return credentialFromSettings(config.AuthProvider.Config)
+}
+
+// AuthOf returns the Auth that Configure gave a config, or the zero Auth.
+func AuthOf(config *rest.Config) (auth Auth) {
+	if isNative(config) {
+		_ = json.Unmarshal([]byte(config.AuthProvider.Config[authSetting]), &auth) // Configure wrote it
+	}
+	return auth
 }
 
 func isNative(config *rest.Config) bool {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/argocd-keyless/argocd-keyless/controller/probing"
 	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
+	"github.com/argocd-keyless/argocd-keyless/pkg/entry"
 	"github.com/argocd-keyless/argocd-keyless/pkg/keyless"
 )
 
@@ -69,7 +70,7 @@ func (c *Checker) Check(ctx context.Context, cluster *v1alpha1.Cluster) (*Verdic
 // codeOf avoids Unauthenticated and Unavailable, on which clients log in or send the call again.
 func codeOf(failure *diagnosis.Error) codes.Code {
 	switch {
-	case failure.Reason == diagnosis.PolicyDenied:
+	case entry.IsRefusal(failure):
 		return codes.PermissionDenied
 	case failure.Stage == diagnosis.Config:
 		return codes.InvalidArgument

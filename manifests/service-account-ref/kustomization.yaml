@@ -1,0 +1,5 @@
+# Lets Argo CD use serviceAccountRef and oidcAuthConfig. See docs/service-accounts.md.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources:
+- rbac.yaml

@@ -1,0 +1,71 @@
+package aws
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/credential"
+)
+
+// These are IRSA's annotations and its default audience.
+const (
+	roleAnnotation     = "eks.amazonaws.com/role-arn"
+	audienceAnnotation = "eks.amazonaws.com/audience"
+	exchangeAudience   = "sts.amazonaws.com"
+)
+
+// accountSession does for the referenced ServiceAccount what IRSA does for a pod's.
+func (s *source) accountSession(ctx context.Context) (*session, error) {
+	account := *s.config.ServiceAccountRef
+	annotations, err := s.env.Annotations(ctx, Name, account)
+	if err != nil {
+		return nil, err
+	}
+	role := strings.TrimSpace(annotations[roleAnnotation])
+	if role == "" || rolePattern.FindString(role) != role {
+		return nil, credential.BadAnnotation(account, roleAnnotation, "the ARN of a role that trusts "+account.Subject())
+	}
+	audience := cmp.Or(strings.TrimSpace(annotations[audienceAnnotation]), exchangeAudience)
+	id := strings.Join([]string{account.Subject(), role, audience, s.region, credential.Fingerprint("AWS_")}, "\x00")
+	key := credential.Key{Provider: Name, Step: "serviceaccount", ID: id}
+	return credential.Get(ctx, s.env.Cache, key, func(ctx context.Context) (item credential.Item[*session], err error) {
+		// The pod lends its region, endpoints and CA bundle, and never its keys.
+		sdk, err := config.LoadDefaultConfig(ctx, append(sdkOptions(s.region), config.WithCredentialsProvider(aws.AnonymousCredentials{}))...)
+		if err != nil {
+			return item, explainLoad(err, "")
+		}
+		proof, err := s.env.Hub.Token(ctx, account, audience)
+		if err != nil {
+			return item, err
+		}
+		out, err := sts.NewFromConfig(sdk).AssumeRoleWithWebIdentity(ctx, &sts.AssumeRoleWithWebIdentityInput{
+			RoleArn: &role, RoleSessionName: aws.String(defaultSessionName), WebIdentityToken: aws.String(string(proof.Value)),
+		})
+		if err == nil && (out.Credentials == nil || out.Credentials.Expiration == nil) {
+			err = errors.New("the answer holds no credentials")
+		}
+		if err != nil {
+			return item, explainWebIdentity(err, account.Subject(), role).As(account.Subject())
+		}
+		found := &session{key: key, pod: newPod(ctx, sdk, account.Subject()), arn: sessionARN(role, defaultSessionName), keys: keysOf(out.Credentials)}
+		found.identities = []string{account.Subject(), found.arn}
+		return credential.Item[*session]{Value: found, Expiry: found.keys.Expires, MaxAge: rereadEvery}, nil
+	})
+}
+
+// SDKConfig returns a config for calling AWS as the identity that a cluster would see, and the chain
+// of identities that leads to it. The config must be valid.
+func SDKConfig(ctx context.Context, c Config, env credential.Environment) (aws.Config, []string, error) {
+	s := &source{config: c, region: c.statedRegion(""), env: env}
+	found, err := s.session(ctx)
+	if err != nil {
+		return aws.Config{}, nil, err
+	}
+	return found.sdk(), found.identities, nil
+}

@@ -1,0 +1,60 @@
+// Package azure issues AKS tokens from a workload identity or a managed identity, in any of Azure's clouds.
+package azure
+
+import (
+	"regexp"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/credential"
+	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
+)
+
+// Name is this provider's name in statuses, metrics and policies.
+const Name = "azure"
+
+// Config is a cluster's azureAuthConfig. The zero value uses the pod's identity.
+type Config struct {
+	// ClientID is the application or managed identity that the cluster sees. It beats AZURE_CLIENT_ID.
+	ClientID string `json:"clientID,omitempty"`
+	// TenantID is that identity's tenant. It beats AZURE_TENANT_ID.
+	TenantID string `json:"tenantID,omitempty"`
+	// Cloud is AzurePublic, AzureUSGovernment or AzureChina. It beats AZURE_AUTHORITY_HOST.
+	Cloud string `json:"cloud,omitempty"`
+	// ServiceAccountRef is the account whose token is exchanged, in place of the pod's.
+	ServiceAccountRef *credential.ServiceAccountRef `json:"serviceAccountRef,omitempty"`
+}
+
+// Clone returns a deep copy, or nil for nil.
+func (c *Config) Clone() *Config {
+	if c == nil {
+		return nil
+	}
+	clone := *c
+	clone.ServiceAccountRef = c.ServiceAccountRef.Clone()
+	return &clone
+}
+
+const guid = `[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}`
+
+var (
+	guidPattern   = regexp.MustCompile(`^` + guid + `$`)
+	tenantPattern = regexp.MustCompile(`^` + guid + `$|^([a-zA-Z0-9-]{1,63}\.){1,8}[a-zA-Z]{2,63}$`)
+)
+
+// Validate checks everything that can be known without asking Azure.
+func (c *Config) Validate(string) error {
+	_, known := cloudNamed(c.Cloud)
+	switch {
+	case c.ClientID != "" && !guidPattern.MatchString(c.ClientID):
+		return invalid("clientID", "is not a GUID").WithFix("Use the identity's client ID, not its name or resource ID.")
+	case c.TenantID != "" && !tenantPattern.MatchString(c.TenantID):
+		return invalid("tenantID", "is neither a GUID nor a domain").WithFix("Use the ID of the identity's tenant.")
+	case c.Cloud != "" && !known:
+		return invalid("cloud", "is not one of Azure's clouds").WithFix("Use AzurePublic, AzureUSGovernment or AzureChina.")
+	}
+	return c.ServiceAccountRef.Validate("azureAuthConfig")
+}
+
+// invalid names the field and never repeats its value, which could be a misplaced secret.
+func invalid(field, problem string) *diagnosis.Error {
+	return diagnosis.New(diagnosis.Config, diagnosis.InvalidConfig, "azureAuthConfig.%s %s", field, problem)
+}

@@ -1,0 +1,133 @@
+package entry
+
+import (
+	"encoding/json"
+	"net/http"
+	"strings"
+	"sync/atomic"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/transport"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
+	"github.com/argocd-keyless/argocd-keyless/pkg/keyless"
+)
+
+// Use is what an entry asks of the hub: all that an access policy judges.
+type Use struct {
+	// Project is empty for a cluster that an admin owns.
+	Project string `json:"project,omitempty"`
+	// Server is a whole URL. It is empty only while a LookUp has not found it yet.
+	Server string       `json:"server,omitempty"`
+	Auth   keyless.Auth `json:"auth"`
+	// Command is that of an exec plugin, with its arguments, and Variables are the names in its
+	// environment. Arguments may be secret.
+	Command   []string `json:"-"`
+	Variables []string `json:"-"`
+	Proxy     bool     `json:"proxy,omitempty"`
+	// CustomCA is also set for a TLS server name, which likewise changes who can pass for the server.
+	CustomCA bool `json:"customCA,omitempty"`
+	Insecure bool `json:"insecure,omitempty"`
+	// LookUp is set for asking a cloud's API about the cluster.
+	LookUp bool `json:"-"`
+}
+
+// Additions names what is used that stock Argo CD does not have.
+func (u Use) Additions() []string {
+	if u.Server == InClusterServer {
+		return nil
+	}
+	names := u.Auth.Additions()
+	if u.LookUp && len(names) == 0 {
+		return []string{"a look-up by name"}
+	}
+	return names
+}
+
+// Use describes the entry, given the config that stock's code has built from it.
+func (c Cluster) Use(config *rest.Config) Use {
+	use := Use{Project: c.Owner(), Server: c.Server, Proxy: config.Proxy != nil}
+	if c.Server == InClusterServer {
+		return use // stock ignores the entry's TLS settings and plugins
+	}
+	if u, _, err := rest.DefaultServerUrlFor(config); err == nil {
+		use.Server = u.String()
+	}
+	if use.Server == InClusterServer {
+		use.Server += ":443" // it only resolves to that name, and gets the entry's own credential
+	}
+	use.Auth, use.Insecure = c.Auth(), config.Insecure
+	use.CustomCA = len(config.CAData) > 0 || config.ServerName != ""
+	if plugin := config.ExecProvider; plugin != nil && use.Auth.Provider() == "" {
+		use.Command = append([]string{plugin.Command}, plugin.Args...)
+		for _, variable := range plugin.Env {
+			use.Variables = append(use.Variables, variable.Name)
+		}
+	}
+	return use
+}
+
+// Owner is the project whose members may edit the entry. Argo CD's RBAC joins project and server
+// with a slash, so to it the server "team-a/" with no project belongs to team-a as well.
+func (c Cluster) Owner() string {
+	if first, _, found := strings.Cut(c.Server, "/"); c.Project == "" && found && !strings.HasSuffix(first, ":") {
+		return first
+	}
+	return c.Project
+}
+
+// Guard enforces an access policy.
+type Guard interface {
+	// Check returns a *diagnosis.Error unless the use is allowed now.
+	Check(Use) error
+	// Wrap returns a transport that works only while the use stays allowed. It does no I/O.
+	Wrap(Use, http.RoundTripper) http.RoundTripper
+}
+
+var processGuard atomic.Pointer[Guard]
+
+// SetGuard subjects every entry of this process to the guard. It is global because Argo CD builds a
+// config from the entry alone. Without one, or with nil, a project's clusters may use no additions.
+func SetGuard(guard Guard) {
+	if guard == nil {
+		processGuard.Store(nil)
+		return
+	}
+	processGuard.Store(&guard)
+	keyless.Default().SetGate(func(ticket string) (transport.WrapperFunc, error) {
+		var use Use
+		err := json.Unmarshal([]byte(ticket), &use)
+		return func(next http.RoundTripper) http.RoundTripper { return guard.Wrap(use, next) }, err
+	})
+}
+
+// Check returns a *diagnosis.Error unless this process's Guard allows the use.
+func (u Use) Check() error {
+	if guard := processGuard.Load(); guard != nil {
+		return (*guard).Check(u)
+	}
+	if additions := u.Additions(); u.Project != "" && len(additions) > 0 {
+		return diagnosis.New(diagnosis.Config, diagnosis.PolicyDenied, "a cluster of project %q may not use %s", u.Project, strings.Join(additions, ", ")).
+			WithFix("Whoever edits such a cluster could send the hub's cloud identity to a server of their own. Have an admin register it with no project.")
+	}
+	return nil
+}
+
+// keepChecking makes the clients of a config stop when the policy stops allowing the use.
+func (u Use) keepChecking(config *rest.Config) error {
+	guard := processGuard.Load()
+	if guard == nil {
+		return nil
+	}
+	ticket, err := json.Marshal(u)
+	if err == nil && !keyless.SetTicket(config, string(ticket)) {
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return (*guard).Wrap(u, next) })
+	}
+	return err
+}
+
+// IsRefusal reports whether err comes from the access policy.
+func IsRefusal(err error) bool {
+	d := diagnosis.From(err)
+	return d != nil && (d.Reason == diagnosis.PolicyDenied || d.Reason == diagnosis.PolicyInvalid)
+}

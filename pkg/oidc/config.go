@@ -1,0 +1,50 @@
+// Package oidc issues ServiceAccount tokens of the hub to clusters that trust it as an OIDC issuer.
+package oidc
+
+import (
+	"regexp"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/credential"
+	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
+)
+
+// Name is this provider's name in statuses, metrics and policies.
+const Name = "oidc"
+
+// Config is a cluster's oidcAuthConfig.
+type Config struct {
+	// Audience is the client ID that the cluster expects of the hub's tokens.
+	Audience string `json:"audience,omitempty"`
+	// ServiceAccountRef is the account that the cluster sees. Without one it sees each pod's own.
+	ServiceAccountRef *credential.ServiceAccountRef `json:"serviceAccountRef,omitempty"`
+}
+
+// Clone returns a deep copy, or nil for nil.
+func (c *Config) Clone() *Config {
+	if c == nil {
+		return nil
+	}
+	return &Config{Audience: c.Audience, ServiceAccountRef: c.ServiceAccountRef.Clone()}
+}
+
+var (
+	audiencePattern = regexp.MustCompile(`^[[:graph:]]{1,253}$`)
+	// Most hubs answer to one of these. The hub is asked for the rest.
+	usualHubAudiences = regexp.MustCompile(`(?i)^(https://)?kubernetes\.default\.svc(\.cluster\.local)?/?$`)
+	// A cluster could trade a token for one of these for the account's cloud identity.
+	cloudAudiences = regexp.MustCompile(`(?i)^(sts|pods\.eks)\.amazonaws\.com(\.cn)?$|^api://AzureADTokenExchange|\.svc\.id\.goog$|^(https:)?//iam\.googleapis\.com/`)
+)
+
+// Validate checks everything that can be known without asking the hub.
+func (c *Config) Validate(string) error {
+	switch {
+	case !audiencePattern.MatchString(c.Audience):
+		return diagnosis.New(diagnosis.Config, diagnosis.InvalidConfig, "oidcAuthConfig.audience is empty, has spaces, or is over 253 characters").
+			WithFix("Set it to the audience (--oidc-client-id) that the cluster expects of the hub's tokens.")
+	case usualHubAudiences.MatchString(c.Audience):
+		return refuseAudience(c.Audience, opensHub)
+	case cloudAudiences.MatchString(c.Audience):
+		return refuseAudience(c.Audience, "that of a cloud's token exchange, where the cluster could trade the token for a cloud identity")
+	}
+	return c.ServiceAccountRef.Validate("oidcAuthConfig")
+}

@@ -1,0 +1,99 @@
+package policy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/entry"
+)
+
+// pollInterval is how long open clients can outlive the rule that allowed them.
+const pollInterval = 500 * time.Millisecond
+
+// Source returns the policy's text, which is empty when there is none. It is called often, so it
+// should read from an informer.
+type Source func() (string, error)
+
+// Guard enforces a policy that can change at any time. Until it has read one, it denies everything
+// that one could.
+type Guard struct {
+	// Changed, if set before Follow, is told of each new policy.
+	Changed func(*Policy)
+
+	source atomic.Pointer[Source]
+	policy atomic.Pointer[Policy]
+
+	// reading keeps a slow read from replacing the result of a later one.
+	reading sync.Mutex
+	text    *string // nil until the first read
+
+	mu   sync.Mutex
+	open map[*exchange]struct{}
+}
+
+var _ entry.Guard = &Guard{}
+
+// NewGuard returns a Guard that has no source yet.
+func NewGuard() *Guard {
+	g := &Guard{open: map[*exchange]struct{}{}}
+	g.policy.Store(unknown(errors.New("this process has not read argocd-cm")))
+	return g
+}
+
+func unknown(problem error) *Policy {
+	return &Policy{problem: problem, strict: true, forbidPodIdentity: true, governsAdmins: true}
+}
+
+// Follow makes the Guard read from source, from the first Check until ctx ends.
+func (g *Guard) Follow(ctx context.Context, source Source) {
+	var polling sync.Once
+	g.source.Store(new(Source(func() (string, error) {
+		polling.Do(func() { go g.poll(ctx) })
+		return source()
+	})))
+}
+
+func (g *Guard) poll(ctx context.Context) {
+	for ticks := time.Tick(pollInterval); ; {
+		select {
+		case <-ticks:
+			g.refresh()
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Check implements entry.Guard, with the policy as the source has it now.
+func (g *Guard) Check(use entry.Use) error {
+	g.refresh()
+	return g.policy.Load().Check(use)
+}
+
+func (g *Guard) refresh() {
+	source := g.source.Load()
+	if source == nil {
+		return
+	}
+	g.reading.Lock()
+	defer g.reading.Unlock()
+	text, err := (*source)()
+	switch {
+	case err != nil && g.text == nil:
+		g.policy.Store(unknown(fmt.Errorf("argocd-cm cannot be read: %w", err)))
+	case err != nil, g.text != nil && *g.text == text:
+		// The policy stays. Deleting argocd-cm must not lift it.
+	default:
+		policy := Parse(text)
+		g.text = &text
+		g.policy.Store(policy)
+		g.cutRefused()
+		if g.Changed != nil {
+			g.Changed(policy)
+		}
+	}
+}

@@ -1,0 +1,105 @@
+package policy
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// pattern is one entry of a rule's list. It is given the values of a need.
+type pattern func(values []string) bool
+
+// everything is the entry that matches any value, whatever its key.
+const everything = "*"
+
+func matchAny([]string) bool { return true }
+
+// wildcard matches whole texts. A * stays within one part of a path, and ** does not.
+func wildcard(text string) *regexp.Regexp {
+	expression := strings.NewReplacer(`\*\*`, `.*`, `\*`, `[^/]*`).Replace(regexp.QuoteMeta(strings.ToValidUTF8(text, "\uFFFD")))
+	return regexp.MustCompile("^" + expression + "$")
+}
+
+func namePattern(text string) (pattern, error) {
+	name := wildcard(text)
+	return func(values []string) bool { return name.MatchString(values[0]) }, nil
+}
+
+func caselessPattern(text string) (pattern, error) {
+	name := wildcard(strings.ToLower(text))
+	return func(values []string) bool { return name.MatchString(strings.ToLower(values[0])) }, nil
+}
+
+func accountPattern(text string) (pattern, error) {
+	if strings.Count(text, "/") != 1 {
+		return nil, errors.New("is not NAMESPACE/NAME")
+	}
+	return namePattern(text)
+}
+
+// profilePattern takes whole names only. As on stock, a profile that does not exist means the pod's
+// own identity, which a wildcard would give away.
+func profilePattern(text string) (pattern, error) {
+	if strings.Contains(text, "*") {
+		return nil, errors.New("has a wildcard: list each profile")
+	}
+	return namePattern(text)
+}
+
+func oneOf(names ...string) func(string) (pattern, error) {
+	return func(text string) (pattern, error) {
+		if !slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, text) }) {
+			return nil, fmt.Errorf("is not one of %s", strings.Join(names, ", "))
+		}
+		return caselessPattern(text)
+	}
+}
+
+// commandPattern matches word by word, so that a wildcard cannot take in a further argument.
+func commandPattern(text string) (pattern, error) {
+	var words []*regexp.Regexp
+	for word := range strings.FieldsSeq(text) {
+		if word == everything {
+			word = "**"
+		}
+		words = append(words, wildcard(word))
+	}
+	return func(values []string) bool {
+		return !slices.Contains(strings.Split(values[0], "/"), "..") && slices.EqualFunc(words, values, (*regexp.Regexp).MatchString)
+	}, nil
+}
+
+var (
+	serverForm   = regexp.MustCompile(`^(?i:(https?)://)?(?:\[([[:xdigit:]:.*]+)\]|([\w.*-]+))(?::(\d+|\*))?(/[^?#\s]*)?$`)
+	addressForm  = regexp.MustCompile(`^\d[\d.*]*$`)
+	defaultPorts = map[string]string{"https": "443", "http": "80"}
+)
+
+// serverPattern matches each part of a URL by itself. As plain text, https://*.example.com would
+// also match https://attacker.test?.example.com.
+func serverPattern(text string) (pattern, error) {
+	parts := serverForm.FindStringSubmatch(text)
+	if parts == nil {
+		return nil, errors.New("is not of the form https://HOST[:PORT][/PATH]")
+	}
+	scheme := cmp.Or(strings.ToLower(parts[1]), "https")
+	host, port := wildcard(strings.ToLower(parts[2]+parts[3])), wildcard(cmp.Or(parts[4], defaultPorts[scheme]))
+	prefix := wildcard(strings.TrimRight(parts[5], "/"))
+	// Anyone can register the name 10.0.0.1.example.com.
+	addressOnly := addressForm.MatchString(parts[3])
+	return func(values []string) bool {
+		u, err := url.Parse(values[0])
+		if err != nil || u.User != nil || u.RawQuery != "" || u.Fragment != "" || strings.Contains(values[0], "%") || addressOnly && net.ParseIP(u.Hostname()) == nil {
+			return false
+		}
+		given := strings.TrimRight(u.Path, "/")
+		return u.Scheme == scheme && host.MatchString(strings.ToLower(u.Hostname())) && port.MatchString(cmp.Or(u.Port(), defaultPorts[scheme])) &&
+			(given == "" || given == path.Clean(given)) && prefix.MatchString(given)
+	}, nil
+}

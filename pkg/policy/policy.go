@@ -1,0 +1,101 @@
+// Package policy is cluster.access.policy: which identities and servers the clusters of each
+// project may use. Whoever edits a cluster chooses where its token is sent, so without it a
+// tenant could collect the hub's cloud identity.
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
+	"github.com/argocd-keyless/argocd-keyless/pkg/entry"
+)
+
+// Key is the policy's key in argocd-cm.
+const Key = "cluster.access.policy"
+
+// Policy is a parsed policy. The zero value stands for none: admins' clusters may use everything,
+// and projects' clusters what stock Argo CD allows.
+type Policy struct {
+	// strict also governs the credentials that stock has.
+	strict bool
+	// forbidPodIdentity holds for every cluster, whatever the rules say.
+	forbidPodIdentity bool
+	// governsAdmins is set by a rule for the clusters that have no project.
+	governsAdmins bool
+	rules         []rule
+	// problem is why the text could not be used. The fields above then say what it would govern.
+	problem error
+}
+
+// rule allows the clusters of some owners a set of things.
+type rule struct {
+	// label is how refusals name it.
+	label string
+	// allowed has the patterns under each key. A switch that is on matches anything.
+	allowed map[key][]pattern
+}
+
+func (r rule) allows(n need) bool {
+	return slices.ContainsFunc(r.allowed[n.key], func(matches pattern) bool { return matches(n.values) })
+}
+
+// Problem is why the policy's text could not be used, or nil.
+func (p *Policy) Problem() error { return p.problem }
+
+func (p *Policy) governs(use entry.Use) bool {
+	if use.Project == "" && (!p.governsAdmins || use.Server == entry.InClusterServer) {
+		return false
+	}
+	return p.strict || len(use.Additions()) > 0
+}
+
+// Check returns a *diagnosis.Error unless the use is allowed. One rule must allow all of it, so that
+// an identity that is allowed for one server cannot be sent to another rule's.
+func (p *Policy) Check(use entry.Use) error {
+	forbidden := p.forbidPodIdentity && startsFromPod(use)
+	switch {
+	case !forbidden && !p.governs(use):
+		return nil
+	case p.problem != nil:
+		return diagnosis.New(diagnosis.Config, diagnosis.PolicyInvalid, "%s in argocd-cm cannot be used, so it denies %s: %v", Key, describeOwner(use), p.problem).
+			WithFix("An admin must correct it. That takes effect without a restart.")
+	case forbidden:
+		return denied("%s may not start from the pod's own identity: %s in argocd-cm sets forbidPodIdentity", describeOwner(use), Key).
+			WithFix("Use a native credential with a serviceAccountRef, or have an admin remove forbidPodIdentity.")
+	}
+	owner, needs := ownerOf(use), needsOf(use)
+	var nearest string
+	var lacking []need
+	for _, r := range p.rules {
+		if !r.allows(owner) {
+			continue
+		}
+		unmet := slices.DeleteFunc(slices.Clone(needs), r.allows)
+		if len(unmet) == 0 {
+			return nil
+		}
+		if lacking == nil || len(unmet) < len(lacking) {
+			nearest, lacking = r.label, unmet
+		}
+	}
+	refusal := denied("%s may not use %s: %s in argocd-cm has no rule for it",
+		describeOwner(use), cmp.Or(strings.Join(use.Additions(), ", "), "provider "+providerOf(use)), Key)
+	if lacking != nil {
+		refusal = denied("%s in argocd-cm does not allow %s: its nearest rule, %s, lacks %s", Key, describeOwner(use), nearest, asYAML(lacking))
+	}
+	return refusal.WithFix("An admin can allow it by adding this to the policy's rules: {%s}", asYAML(append([]need{owner}, needs...)))
+}
+
+func denied(format string, args ...any) *diagnosis.Error {
+	return diagnosis.New(diagnosis.Config, diagnosis.PolicyDenied, format, args...)
+}
+
+func describeOwner(use entry.Use) string {
+	if use.Project == "" {
+		return "this admin-owned cluster"
+	}
+	return fmt.Sprintf("this cluster of project %q", use.Project)
+}

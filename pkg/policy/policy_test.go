@@ -1,0 +1,188 @@
+package policy_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
+	"github.com/argocd-keyless/argocd-keyless/pkg/entry"
+	"github.com/argocd-keyless/argocd-keyless/pkg/policy"
+)
+
+const server = "https://a.example.com"
+
+// use is that of a cluster of team-a with the given credential, spelled as in a Secret.
+func use(auth string, changes ...func(*entry.Use)) entry.Use {
+	u := entry.Use{Project: "team-a", Server: server}
+	if err := json.Unmarshal([]byte("{"+auth+"}"), &u.Auth); err != nil {
+		panic(err)
+	}
+	for _, change := range changes {
+		change(&u)
+	}
+	return u
+}
+
+func ofAdmin(u *entry.Use)   { u.Project = "" }
+func inCluster(u *entry.Use) { u.Server = entry.InClusterServer }
+
+func runs(command ...string) func(*entry.Use) { return func(u *entry.Use) { u.Command = command } }
+
+const (
+	podGoogle = `"gcpAuthConfig": {}`
+	stockAWS  = `"awsAuthConfig": {"clusterName": "prod", "roleARN": "arn:aws:iam::111111111111:role/a"}`
+	reference = `"serviceAccountRef": {"namespace": "team-a", "name": "deployer"}`
+)
+
+func parse(t *testing.T, text string) *policy.Policy {
+	t.Helper()
+	p := policy.Parse(text)
+	require.NoError(t, p.Problem(), text)
+	return p
+}
+
+func reasonOf(err error) diagnosis.Reason {
+	if d := diagnosis.From(err); d != nil {
+		return d.Reason
+	}
+	return ""
+}
+
+func TestWhatEachModeGoverns(t *testing.T) {
+	uses := map[string]entry.Use{
+		"gcp": use(podGoogle), "account": use(`"gcpAuthConfig": {` + reference + `}`), "aws": use(stockAWS), "exec": use("", runs("login")),
+		"static": use(""), "in-cluster": use("", inCluster), "look-up": use(stockAWS, func(u *entry.Use) { u.LookUp = true }),
+		"region": use(`"awsAuthConfig": {"clusterName": "prod", "region": "us-east-1"}`),
+
+		"admin-gcp": use(podGoogle, ofAdmin), "admin-account": use(`"gcpAuthConfig": {`+reference+`}`, ofAdmin), "admin-aws": use(stockAWS, ofAdmin),
+		"admin-exec": use("", ofAdmin, runs("login")), "admin-static": use("", ofAdmin), "admin-in-cluster": use("", ofAdmin, inCluster),
+	}
+	const additions, stock, adminsPod = "gcp account region look-up ", "aws exec static in-cluster ", "admin-gcp admin-aws admin-exec "
+	const allowAll = `rules: [{projects: "*", providers: "*", servers: "*", podIdentity: true, serviceAccounts: "*", eksClusterNames: "*", awsRoles: "*", execCommands: "*"}]`
+	for _, test := range []struct {
+		text, denied string
+		reason       diagnosis.Reason
+	}{
+		{"", additions, diagnosis.PolicyDenied},
+		{"# nothing yet\n", additions, diagnosis.PolicyDenied},
+		{"strict: true", additions + stock, diagnosis.PolicyDenied},
+		{"strict: true\n" + allowAll, "", ""},
+		{"strict: true\nforbidPodIdentity: true\n" + allowAll, "gcp region look-up aws exec " + adminsPod, diagnosis.PolicyDenied},
+		{"rules: [{adminOwned: true, providers: oidc}]", additions + "admin-gcp admin-account", diagnosis.PolicyDenied},
+		{"strict: true\nrules: [{adminOwned: true, providers: oidc}]", additions + stock + adminsPod + "admin-account admin-static", diagnosis.PolicyDenied},
+
+		{"rules: [", additions, diagnosis.PolicyInvalid},
+		{"strict: false\n# adminOwned: true\nrules: [{projects: restricted", additions, diagnosis.PolicyInvalid},
+		{"strict: true\nrules: [", additions + stock, diagnosis.PolicyInvalid},
+		{"stirct: true", additions + stock, diagnosis.PolicyInvalid},
+		{"forbidPodIdentity: true", additions + stock + adminsPod, diagnosis.PolicyInvalid},
+		{"rules: [{adminOwnd: true}]", additions + "admin-gcp admin-account", diagnosis.PolicyInvalid},
+	} {
+		p := policy.Parse(test.text)
+		for name, u := range uses {
+			var want diagnosis.Reason
+			if slices.Contains(strings.Fields(test.denied), name) {
+				want = test.reason
+			}
+			assert.Equal(t, want, reasonOf(p.Check(u)), "%s under %q", name, test.text)
+		}
+	}
+}
+
+// Each case lists the least that a rule must say. The refusal must offer just that, and without any
+// one part the rule must refuse and name it.
+func TestEveryKeyIsNeededAndSuggested(t *testing.T) {
+	const servers = `servers: ["` + server + `"]`
+	for _, test := range []struct {
+		use  entry.Use
+		rule []string
+	}{
+		{use(podGoogle, func(u *entry.Use) { u.Proxy, u.CustomCA, u.Insecure = true, true, true }),
+			[]string{`providers: ["gcp"]`, servers, "podIdentity: true", "proxy: true", "customCA: true", "insecure: true"}},
+		{use(`"gcpAuthConfig": {"impersonateServiceAccount": "b@x", "delegates": ["projects/-/serviceAccounts/a@x"], "scopes": ["cloud-platform", "drive"]}`),
+			[]string{`providers: ["gcp"]`, servers, `gcpAccounts: ["a@x", "b@x"]`, `gcpScopes: ["https://www.googleapis.com/auth/drive"]`}},
+		{use(`"awsAuthConfig": {"clusterName": "arn:aws:eks:us-east-1:111111111111:cluster/prod"}`),
+			[]string{`providers: ["aws"]`, servers, `eksClusterNames: ["prod"]`, "podIdentity: true"}},
+		{use(`"awsAuthConfig": {"clusterName": "prod", "profile": "p", "roleChain": ["a"], "roleARN": "b", "region": "us-east-1", "externalID": "hidden", "sessionTags": {"a": "b"}}`),
+			[]string{`providers: ["aws"]`, servers, `eksClusterNames: ["prod"]`, `awsRoles: ["a", "b"]`, `awsProfiles: ["p"]`, `awsOptions: ["externalID", "sessionTags"]`}},
+		{use(`"awsAuthConfig": {"clusterName": "prod", ` + reference + `}`),
+			[]string{`providers: ["aws"]`, servers, `eksClusterNames: ["prod"]`, `serviceAccounts: ["team-a/deployer"]`}},
+		{use(`"azureAuthConfig": {"tenantID": "t"}`), []string{`providers: ["azure"]`, servers, `azureTenantIDs: ["t"]`, "podIdentity: true"}},
+		{use(`"azureAuthConfig": {"clientID": "c", ` + reference + `}`),
+			[]string{`providers: ["azure"]`, servers, `azureClientIDs: ["c"]`, `serviceAccounts: ["team-a/deployer"]`}},
+		{use(`"oidcAuthConfig": {"audience": "prod"}`), []string{`providers: ["oidc"]`, servers, `audiences: ["prod"]`, "podIdentity: true"}},
+		{use("", runs("login", "--password", "hidden"), func(u *entry.Use) { u.Variables = []string{"B", "A"} }),
+			[]string{`providers: ["exec"]`, servers, `execCommands: ["login * *"]`, `execEnv: ["A", "B"]`}},
+		{use(""), []string{`providers: ["static"]`, servers}},
+		{use("", inCluster), []string{`providers: ["in-cluster"]`}},
+	} {
+		with := func(project string, members []string) *policy.Policy {
+			return parse(t, fmt.Sprintf("strict: true\nrules: [{name: mine, projects: [%s], %s}]", project, strings.Join(members, ", ")))
+		}
+		assert.NoError(t, with("team-*", test.rule).Check(test.use))
+
+		err := with("team-b", test.rule).Check(test.use)
+		require.ErrorContains(t, err, "cluster.access.policy in argocd-cm has no rule for it")
+		assert.ErrorContains(t, err, `{projects: ["team-a"], `+strings.Join(test.rule, ", ")+"}")
+		assert.NotContains(t, err.Error(), "hidden")
+
+		for i, member := range test.rule {
+			lesser := slices.Delete(slices.Clone(test.rule), i, i+1)
+			if i == 0 {
+				lesser = append(lesser, "providers: "+map[bool]string{true: "aws", false: "gcp"}[strings.Contains(member, "gcp")])
+			}
+			assert.ErrorContains(t, with("team-a", lesser).Check(test.use), `its nearest rule, "mine", lacks `+member+".")
+		}
+	}
+}
+
+func TestRulesDoNotCombine(t *testing.T) {
+	p := parse(t, `rules:
+- {projects: team-a, providers: gcp, servers: other.example.com}
+- {projects: team-a, providers: gcp, servers: b.example.com, podIdentity: true}
+- {projects: team-a, providers: gcp, servers: a.example.com, gcpAccounts: a@x}`)
+	assert.ErrorContains(t, p.Check(use(podGoogle)), "nearest rule, number 2, lacks servers")
+	assert.NoError(t, p.Check(use(`"gcpAuthConfig": {"impersonateServiceAccount": "A@x"}`)))
+}
+
+func TestServerPatterns(t *testing.T) {
+	const gateway = "https://connectgateway.googleapis.com/v1/projects/1"
+	for pattern, test := range map[string]struct{ allowed, denied []string }{
+		"https://*.example.com": {
+			[]string{"https://a.example.com", "https://A.b.Example.com:443/"},
+			[]string{
+				"http://a.example.com", "https://a.example.com:8443", "https://a.example.com/path", "https://aexample.com", "https://a.example.com.test",
+				"https://test/.example.com", "https://test?.example.com", "https://test#.example.com", "https://a.example.com@test", "https://a.example.com:443@test",
+			},
+		},
+		"10.0.*:*":    {[]string{"https://10.0.0.1:6443", "https://10.0.3.4"}, []string{"https://10.1.0.1", "https://10.0.0.1.test", "https://10.0.test"}},
+		"[::1]:6443/": {[]string{"https://[::1]:6443"}, []string{"https://[::1]"}},
+		gateway + "/**": {
+			[]string{gateway + "/locations/global/gkeMemberships/a"},
+			[]string{gateway + "2/locations/global", gateway + "/../2/locations", gateway + "/%2e%2e/2", gateway + "//a"},
+		},
+		gateway + "/*": {[]string{gateway + "/a"}, []string{gateway + "/a/b"}},
+	} {
+		p := parse(t, fmt.Sprintf("strict: true\nrules: [{projects: team-a, providers: static, servers: [%q]}]", pattern))
+		for _, server := range slices.Concat(test.allowed, test.denied) {
+			assert.Equal(t, slices.Contains(test.allowed, server), p.Check(entry.Use{Project: "team-a", Server: server}) == nil, "%s under %s", server, pattern)
+		}
+	}
+}
+
+func TestCommandPatterns(t *testing.T) {
+	p := parse(t, `{strict: true, rules: [{projects: team-a, providers: exec, servers: "*", execCommands: ["login --cluster team-a-*", "/plugins/**"]}]}`)
+	assert.NoError(t, p.Check(use("", runs("login", "--cluster", "team-a-prod"))))
+	assert.NoError(t, p.Check(use("", runs("/plugins/a/b"))))
+	for _, command := range [][]string{
+		{"login"}, {"login", "--cluster", "team-b"}, {"login", "--cluster", "team-a-prod", "--role=admin"}, {"login --cluster team-a-prod"}, {"/plugins/../bin/sh"},
+	} {
+		assert.Error(t, p.Check(use("", runs(command...))), "%q", command)
+	}
+}

@@ -1,0 +1,77 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+)
+
+// at describes a mistake by its line in the policy's text.
+func at(node *yaml.Node, format string, args ...any) error {
+	return fmt.Errorf("line %d: %s", node.Line, fmt.Sprintf(format, args...))
+}
+
+func resolved(node *yaml.Node) *yaml.Node {
+	if node.Kind == yaml.AliasNode {
+		return node.Alias
+	}
+	return node
+}
+
+func isNull(node *yaml.Node) bool { return node == nil || node.Tag == "!!null" }
+
+// members reads a mapping whose keys are among the known ones, in any case.
+func members(node *yaml.Node, what string, known []key) (map[key]*yaml.Node, error) {
+	if isNull(node) {
+		return nil, nil
+	}
+	names := make([]string, len(known))
+	for i, k := range known {
+		names[i] = string(k)
+	}
+	if node.Kind != yaml.MappingNode {
+		return nil, at(node, "%s must be a mapping, with keys from %s", what, strings.Join(names, ", "))
+	}
+	found := map[key]*yaml.Node{}
+	for pair := range slices.Chunk(node.Content, 2) {
+		i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, pair[0].Value) })
+		if i < 0 {
+			return nil, at(pair[0], "%s has no key %.40q, only %s", what, pair[0].Value, strings.Join(names, ", "))
+		}
+		if found[known[i]] != nil {
+			return nil, at(pair[0], "%s is given twice", known[i])
+		}
+		found[known[i]] = resolved(pair[1])
+	}
+	return found, nil
+}
+
+// items reads a list, or a lone value as a list of one.
+func items(node *yaml.Node) []*yaml.Node {
+	if isNull(node) {
+		return nil
+	}
+	if node.Kind != yaml.SequenceNode {
+		return []*yaml.Node{node}
+	}
+	list := make([]*yaml.Node, len(node.Content))
+	for i, item := range node.Content {
+		list[i] = resolved(item)
+	}
+	return list
+}
+
+func readSwitch(k key, node *yaml.Node) (bool, error) {
+	if node == nil {
+		return false, nil
+	}
+	switch strings.ToLower(strings.TrimSpace(node.Value)) {
+	case "true", "yes", "on":
+		return true, nil
+	case "false", "no", "off":
+		return false, nil
+	}
+	return false, at(node, "%s must be true or false", k)
+}
