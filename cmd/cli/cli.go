@@ -14,6 +14,7 @@ import (
 func NewCommand() *cobra.Command {
 	root := commands.NewCommand()
 	clusterflags.Add(find(root, "cluster", "add"))
+	clusterflags.AcceptNames(find(root, "cluster", "add"))
 	clusterflags.Add(find(root, "admin", "cluster", "generate-spec"))
 	find(root, "admin", "cluster").AddCommand(newTokenCommand())
 	return root

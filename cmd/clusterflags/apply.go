@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/types/known/emptypb"
 
+	"github.com/argocd-keyless/argocd-keyless/pkg/entry"
 	"github.com/argocd-keyless/argocd-keyless/pkg/gcp"
 )
 
@@ -21,7 +22,7 @@ func Apply(c *cobra.Command, cluster *v1alpha1.Cluster) {
 		return
 	}
 	config := &cluster.Config
-	config.AWSAuthConfig, config.GCPAuthConfig = (*v1alpha1.AWSAuthConfig)(auth.AWS), auth.GCP
+	config.AWSAuthConfig, config.Additions = (*v1alpha1.AWSAuthConfig)(auth.AWS), entry.AdditionsOf(auth)
 	config.BearerToken, config.CertData, config.KeyData = "", nil, nil
 	if proxy, err := url.Parse(config.ProxyUrl); err == nil && !given(c.Flags(), "proxy-url") {
 		proxy.User = nil

@@ -12,31 +12,46 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/argocd-keyless/argocd-keyless/pkg/aws"
+	"github.com/argocd-keyless/argocd-keyless/pkg/azure"
+	"github.com/argocd-keyless/argocd-keyless/pkg/credential"
 	"github.com/argocd-keyless/argocd-keyless/pkg/gcp"
 	"github.com/argocd-keyless/argocd-keyless/pkg/keyless"
+	"github.com/argocd-keyless/argocd-keyless/pkg/lookup"
+	"github.com/argocd-keyless/argocd-keyless/pkg/oidc"
 )
 
 const (
-	awsFlag = "aws-cluster-name"
-	gcpFlag = "gcp-workload-identity"
+	awsFlag     = "aws-cluster-name"
+	gcpFlag     = "gcp-workload-identity"
+	azureFlag   = "azure-workload-identity"
+	oidcFlag    = "oidc-audience"
+	accountFlag = "service-account-ref"
 )
 
-// selectors maps the prefix of a provider's flags to the flag that turns the provider on.
-var selectors = map[string]string{"aws-": awsFlag, "gcp-": gcpFlag}
+// selectors maps a provider, whose name starts its flags, to the flag that turns it on.
+var selectors = map[string]string{aws.Name: awsFlag, gcp.Name: gcpFlag, azure.Name: azureFlag, oidc.Name: oidcFlag}
 
 // otherCredentials are upstream's flags that choose another way to authenticate.
 var otherCredentials = []string{"exec-command", "bearer-token", "generate-bearer-token", "service-account", "in-cluster"}
 
 type values struct {
-	aws aws.Options
-	gcp gcp.Config
+	aws     aws.Options
+	gcp     gcp.Config
+	azure   azure.Config
+	oidc    oidc.Config
+	account string
 }
 
-type authKey struct{}
+// choice is what the flags and the argument ask for.
+type choice struct {
+	auth keyless.Auth
+	// name is zero when the argument is a kubeconfig context.
+	name lookup.Name
+}
 
-// Add gives a command the flags, and checks them before it runs.
-func Add(command *cobra.Command) {
-	var v values
+type choiceKey struct{}
+
+func (v *values) flags() *pflag.FlagSet {
 	ours := pflag.NewFlagSet("", pflag.ContinueOnError)
 	ours.StringVar(&v.aws.Region, "aws-region", "", "Region of the STS endpoint. By default that of the cluster's ARN or host, then Argo CD's own")
 	ours.StringVar(&v.aws.ExternalID, "aws-external-id", "", "External ID to send when assuming --aws-role-arn")
@@ -48,46 +63,83 @@ func Add(command *cobra.Command) {
 	ours.StringVar(&v.gcp.ImpersonateServiceAccount, "gcp-impersonate-service-account", "", "Google service account to impersonate for this cluster")
 	ours.StringSliceVar(&v.gcp.Delegates, "gcp-delegates", nil, "Google service accounts to pass through on the way to the impersonated one, in order")
 	ours.StringSliceVar(&v.gcp.Scopes, "gcp-scopes", nil, "OAuth scopes, in place of cloud-platform and userinfo.email")
-	command.Flags().AddFlagSet(ours)
+	ours.Bool(azureFlag, false, "Authenticate with Argo CD's Azure workload identity or managed identity. Nothing is created in the cluster, and no credential is stored")
+	ours.StringVar(&v.azure.ClientID, "azure-client-id", "", "Client ID of the identity for this cluster, in place of Argo CD's own")
+	ours.StringVar(&v.azure.TenantID, "azure-tenant-id", "", "Tenant of that identity, in place of Argo CD's own")
+	ours.StringVar(&v.azure.Cloud, "azure-cloud", "", "AzurePublic, AzureUSGovernment or AzureChina. By default Argo CD's own")
+	ours.StringVar(&v.oidc.Audience, oidcFlag, "", "Authenticate with a ServiceAccount token for this audience, to a cluster that trusts Argo CD's as an OIDC issuer")
+	ours.StringVar(&v.account, accountFlag, "", "NAMESPACE/NAME of a ServiceAccount in Argo CD's cluster, whose identity is used in place of the pod's")
+	return ours
+}
 
-	command.PreRunE = func(c *cobra.Command, _ []string) error {
-		if err := checkCombination(c.Flags(), ours); err != nil {
+// Add gives a command the flags, and checks them before it runs.
+func Add(command *cobra.Command) {
+	var v values
+	ours := v.flags()
+	command.Flags().AddFlagSet(ours)
+	command.PreRunE = func(c *cobra.Command, args []string) error {
+		name, err := nameOf(c, args)
+		if err != nil {
 			return err
 		}
-		auth := v.auth(c.Flags())
-		c.SetContext(context.WithValue(c.Context(), authKey{}, auth))
-		if len(auth.Additions()) == 0 {
-			return nil
+		selected := func(provider string) bool { return provider == name.Provider || given(c.Flags(), selectors[provider]) }
+		if err := checkCombination(c.Flags(), ours, selected); err != nil {
+			return err
 		}
-		return auth.Validate("")
+		auth, err := v.auth(c.Flags(), selected)
+		switch {
+		case err != nil:
+		case name.Provider != "":
+			auth, err = name.Complete(auth)
+		case len(auth.Additions()) > 0:
+			err = auth.Validate("")
+		}
+		c.SetContext(context.WithValue(c.Context(), choiceKey{}, choice{auth, name}))
+		return err
 	}
 }
 
-func (v *values) auth(flags *pflag.FlagSet) keyless.Auth {
-	var auth keyless.Auth
-	if given(flags, awsFlag) {
-		text := func(name string) string { return flags.Lookup(name).Value.String() }
-		auth.AWS = &aws.Config{ClusterName: text(awsFlag), RoleARN: text("aws-role-arn"), Profile: text("aws-profile"), Options: v.aws}
+func (v *values) auth(flags *pflag.FlagSet, selected func(provider string) bool) (auth keyless.Auth, err error) {
+	var account *credential.ServiceAccountRef
+	if flags.Changed(accountFlag) {
+		namespace, name, ok := strings.Cut(strings.TrimSpace(v.account), "/")
+		if !ok {
+			return auth, fmt.Errorf("--%s must be NAMESPACE/NAME", accountFlag)
+		}
+		account = &credential.ServiceAccountRef{Namespace: namespace, Name: name}
 	}
-	if given(flags, gcpFlag) {
+	v.aws.ServiceAccountRef, v.gcp.ServiceAccountRef, v.azure.ServiceAccountRef, v.oidc.ServiceAccountRef = account, account, account, account
+	if selected(aws.Name) {
+		auth.AWS = &aws.Config{ClusterName: text(flags, awsFlag), RoleARN: text(flags, "aws-role-arn"), Profile: text(flags, "aws-profile"), Options: v.aws}
+	}
+	if selected(gcp.Name) {
 		auth.GCP = &v.gcp
 	}
-	return auth
+	if selected(azure.Name) {
+		auth.Azure = &v.azure
+	}
+	// An empty audience, as from an unset shell variable, is refused like any other invalid one.
+	if flags.Changed(oidcFlag) {
+		auth.OIDC = &v.oidc
+	}
+	if account != nil && auth.Provider() == "" {
+		return auth, fmt.Errorf("--%s needs --%s, --%s, --%s or --%s", accountFlag, awsFlag, gcpFlag, azureFlag, oidcFlag)
+	}
+	return auth, nil
 }
 
 // checkCombination stops a half-given credential, with which upstream would go on to create a
 // cluster-admin ServiceAccount and store its token.
-func checkCombination(flags, ours *pflag.FlagSet) (err error) {
+func checkCombination(flags, ours *pflag.FlagSet, selected func(provider string) bool) (err error) {
 	ours.VisitAll(func(flag *pflag.Flag) {
 		if !given(flags, flag.Name) {
 			return
 		}
-		prefix, _, _ := strings.Cut(flag.Name, "-")
-		if selector := selectors[prefix+"-"]; !given(flags, selector) {
-			err = fmt.Errorf("--%s needs --%s", flag.Name, selector)
+		if provider, _, _ := strings.Cut(flag.Name, "-"); selectors[provider] != "" && !selected(provider) {
+			err = fmt.Errorf("--%s needs --%s", flag.Name, selectors[provider])
 		}
-		if i := slices.IndexFunc(otherCredentials, func(name string) bool { return given(flags, name) }); i >= 0 {
-			err = fmt.Errorf("--%s and --%s choose different credentials: give one of them", flag.Name, otherCredentials[i])
+		if other := firstGiven(flags, otherCredentials); other != "" {
+			err = fmt.Errorf("--%s and --%s choose different credentials: give one of them", flag.Name, other)
 		}
 	})
 	return err
@@ -98,10 +150,21 @@ func given(flags *pflag.FlagSet, name string) bool {
 	return flag != nil && flag.Changed && flag.Value.String() != "" && flag.Value.String() != "false"
 }
 
-func authOf(c *cobra.Command) keyless.Auth {
-	auth, _ := c.Context().Value(authKey{}).(keyless.Auth)
-	return auth
+func firstGiven(flags *pflag.FlagSet, names []string) string {
+	if i := slices.IndexFunc(names, func(name string) bool { return given(flags, name) }); i >= 0 {
+		return names[i]
+	}
+	return ""
 }
+
+func text(flags *pflag.FlagSet, name string) string { return flags.Lookup(name).Value.String() }
+
+func choiceOf(c *cobra.Command) choice {
+	chosen, _ := c.Context().Value(choiceKey{}).(choice)
+	return chosen
+}
+
+func authOf(c *cobra.Command) keyless.Auth { return choiceOf(c).auth }
 
 // Native reports whether the flags ask for a native credential, which needs nothing in the cluster.
 func Native(c *cobra.Command) bool {

@@ -10,6 +10,7 @@ import (
 	"github.com/argoproj/argo-cd/v2/util/rbac"
 	"github.com/argoproj/argo-cd/v2/util/settings"
 
+	"github.com/argocd-keyless/argocd-keyless/server/clusterlookup"
 	"github.com/argocd-keyless/argocd-keyless/server/diagnose"
 	"github.com/argocd-keyless/argocd-keyless/server/rpc"
 )
@@ -30,5 +31,6 @@ type Server struct {
 func (s Server) Handlers() []rpc.Handler {
 	return []rpc.Handler{
 		diagnose.Service{DB: s.DB, Enforcer: s.Enforcer, Settings: s.Settings, Cache: s.Cache}.Handler(),
+		clusterlookup.Handler(s.Enforcer),
 	}
 }

@@ -72,6 +72,9 @@ func schemaOf(t reflect.Type) object {
 	case reflect.Pointer:
 		return schemaOf(t.Elem())
 	case reflect.Slice:
+		if t.Elem().Kind() == reflect.Uint8 {
+			return object{"type": "string", "format": "byte"}
+		}
 		return object{"type": "array", "items": schemaOf(t.Elem())}
 	case reflect.Map:
 		return object{"type": "object", "additionalProperties": schemaOf(t.Elem())}

@@ -25,6 +25,8 @@ type Cluster struct {
 	// Viewers are the client IDs that may read the cluster and its user credential. Empty means
 	// the whole tenant.
 	Viewers []string
+	// LocalAccountsOnly describes a cluster without Entra ID integration.
+	LocalAccountsOnly bool
 }
 
 // ID returns the cluster's resource ID.
@@ -99,13 +101,11 @@ func (m resourceManager) cluster(id string) (Cluster, bool) {
 }
 
 func (c Cluster) description() emu.Object {
-	return emu.Object{
-		"id": c.ID(), "name": c.Name, "type": "Microsoft.ContainerService/ManagedClusters",
-		"properties": emu.Object{
-			"provisioningState": "Succeeded", "powerState": emu.Object{"code": "Running"}, "fqdn": c.FQDN,
-			"aadProfile": emu.Object{"managed": true, "tenantID": c.TenantID},
-		},
+	properties := emu.Object{"provisioningState": "Succeeded", "powerState": emu.Object{"code": "Running"}, "fqdn": c.FQDN}
+	if !c.LocalAccountsOnly {
+		properties["aadProfile"] = emu.Object{"managed": true, "tenantID": c.TenantID}
 	}
+	return emu.Object{"id": c.ID(), "name": c.Name, "type": "Microsoft.ContainerService/ManagedClusters", "properties": properties}
 }
 
 // userKubeconfig is the only place where ARM reveals a cluster's CA.

@@ -1,0 +1,93 @@
+package clusterflags
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/argoproj/argo-cd/v2/cmd/argocd/commands/headless"
+	"github.com/argoproj/argo-cd/v2/pkg/apiclient"
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/aws"
+	"github.com/argocd-keyless/argocd-keyless/pkg/lookup"
+	"github.com/argocd-keyless/argocd-keyless/server/clusterlookup"
+	"github.com/argocd-keyless/argocd-keyless/server/rpc"
+)
+
+const (
+	byNameFlag   = "by-name"
+	endpointFlag = "gke-endpoint"
+)
+
+// AcceptNames lets `cluster add` take a cluster's name at its cloud in place of a context.
+func AcceptNames(command *cobra.Command) {
+	command.Use = "add CONTEXT|CLOUD_NAME"
+	command.Long = "Add the cluster of a kubeconfig context, or the one with an EKS ARN, a GKE resource name or an AKS resource ID, " +
+		"which Argo CD looks up with the identity that it will reach it with."
+	command.Example = `  argocd cluster add arn:aws:eks:us-west-2:111111111111:cluster/prod --aws-role-arn arn:aws:iam::111111111111:role/deployer
+  argocd cluster add projects/acme/locations/europe-west1/clusters/prod --gke-endpoint dns
+  argocd cluster add on-prem --oidc-audience on-prem --service-account-ref argocd/argocd-cluster-access`
+	command.Flags().Bool(byNameFlag, false, "Look the cluster up at its cloud even if a kubeconfig context has the same name")
+	command.Flags().String(endpointFlag, "", "How to reach a GKE cluster that is added by name: ip, dns or gateway. By default ip, or dns if it has no other")
+}
+
+// nameOf returns the zero Name if the argument stands for a context.
+func nameOf(c *cobra.Command, args []string) (none lookup.Name, _ error) {
+	flags := c.Flags()
+	if flags.Lookup(byNameFlag) == nil || len(args) == 0 {
+		return none, nil
+	}
+	// `aws eks update-kubeconfig` names its contexts by ARN, and adding those works as on stock.
+	if !given(flags, byNameFlag) && (!lookup.Resembles(args[0]) || hasContext(text(flags, "kubeconfig"), args[0])) {
+		if given(flags, endpointFlag) {
+			return none, fmt.Errorf("--%s needs a GKE resource name in place of a context", endpointFlag)
+		}
+		return none, nil
+	}
+	name, err := lookup.Parse(args[0])
+	if err != nil {
+		return none, err
+	}
+	misfits := slices.Concat(otherCredentials, []string{"cluster-endpoint"})
+	if name.Provider != aws.Name {
+		misfits = append(misfits, "aws-role-arn", "aws-profile")
+	}
+	if other := firstGiven(flags, misfits); other != "" {
+		return none, fmt.Errorf("--%s does not apply to %s, which is no kubeconfig context and so is added by name", other, name)
+	}
+	if !given(flags, "name") {
+		err = flags.Set("name", name.Cluster)
+	}
+	return name, err
+}
+
+// hasContext also reports true for a kubeconfig that cannot be read, which upstream then explains.
+func hasContext(kubeconfig, name string) bool {
+	options := clientcmd.NewDefaultPathOptions()
+	options.LoadingRules.ExplicitPath = kubeconfig
+	config, err := options.GetStartingConfig()
+	return err != nil || config.Contexts[name] != nil
+}
+
+type configReader = func(*clientcmd.PathOptions, string) (*rest.Config, error)
+
+// LookUpOr returns fromContext, unless the cluster is added by name. Then it returns a stand-in that
+// has the server look up the address and CA.
+func LookUpOr(c *cobra.Command, options *apiclient.ClientOptions, fromContext configReader) configReader {
+	chosen := choiceOf(c)
+	if chosen.name.Provider == "" {
+		return fromContext
+	}
+	return func(*clientcmd.PathOptions, string) (*rest.Config, error) {
+		found, err := clusterlookup.Method.Call(c.Context(), headless.NewClientOrDie(options, c), clusterlookup.Request{
+			Name: chosen.name.String(), Project: text(c.Flags(), "project"), Endpoint: text(c.Flags(), endpointFlag), Config: chosen.auth,
+		})
+		if errors.Is(err, rpc.ErrStockServer) {
+			err = fmt.Errorf("no kubeconfig context is named %s, and it cannot be looked up: %w", chosen.name, err)
+		}
+		return &rest.Config{Host: found.Server, TLSClientConfig: rest.TLSClientConfig{CAData: found.Config.TLS.CAData}}, err
+	}
+}

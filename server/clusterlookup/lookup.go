@@ -1,0 +1,108 @@
+// Package clusterlookup is the API call behind adding a cluster by its name at the cloud.
+package clusterlookup
+
+import (
+	"context"
+
+	"github.com/argoproj/argo-cd/v2/util/rbac"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
+	"github.com/argocd-keyless/argocd-keyless/pkg/entry"
+	"github.com/argocd-keyless/argocd-keyless/pkg/keyless"
+	"github.com/argocd-keyless/argocd-keyless/pkg/lookup"
+	"github.com/argocd-keyless/argocd-keyless/server/rpc"
+)
+
+// Method looks a cluster up. It stores nothing.
+const Method rpc.Method[Request, Reply] = "LookUpCluster"
+
+// Request names a cluster, and the identity that is to find it and later to reach it.
+type Request struct {
+	// Name is an EKS ARN, a GKE resource name or an AKS resource ID.
+	Name string `json:"name"`
+	// Project is the one that the cluster is to belong to.
+	Project string `json:"project,omitempty"`
+	// Endpoint is ip, dns or gateway, for GKE.
+	Endpoint string `json:"endpoint,omitempty"`
+	// Config may be empty for the pod's own identity at the name's cloud.
+	Config keyless.Auth `json:"config,omitzero"`
+}
+
+// Reply is a cluster as POST /api/v1/clusters takes it.
+type Reply struct {
+	Name    string `json:"name"`
+	Server  string `json:"server"`
+	Project string `json:"project,omitempty"`
+	Config  Config `json:"config"`
+}
+
+// Config is the completed credential, and the CA if the endpoint has its own.
+type Config struct {
+	keyless.Auth
+	TLS struct {
+		CAData []byte `json:"caData,omitempty"`
+	} `json:"tlsClientConfig"`
+}
+
+// Handler serves Method to those who may create the cluster.
+func Handler(enforcer *rbac.Enforcer) rpc.Handler {
+	return Method.Handle("Look up the endpoint and CA of an EKS, GKE or AKS cluster, as the entry to create for it",
+		func(ctx context.Context, request Request) (Reply, error) {
+			reply, err := lookUp(ctx, enforcer, request)
+			return reply, withStatus(err)
+		})
+}
+
+func lookUp(ctx context.Context, enforcer *rbac.Enforcer, request Request) (reply Reply, err error) {
+	mayCreate := func(server string) error {
+		if request.Project != "" {
+			server = request.Project + "/" + server
+		}
+		return enforcer.EnforceErr(ctx.Value("claims"), rbac.ResourceClusters, rbac.ActionCreate, server)
+	}
+	// The server is not known yet, so RBAC and the policy are each asked before and after.
+	if err := mayCreate("https://*"); err != nil {
+		return reply, err
+	}
+	name, err := lookup.Parse(request.Name)
+	if err != nil {
+		return reply, err
+	}
+	use := entry.Use{Project: request.Project, LookUp: true}
+	if use.Auth, err = name.Complete(request.Config); err != nil {
+		return reply, err
+	}
+	if err := use.Check(); err != nil {
+		return reply, err
+	}
+	found, err := name.Find(ctx, use.Auth, request.Endpoint, keyless.Default().Environment())
+	if err != nil {
+		return reply, err
+	}
+	if err := mayCreate(found.Server); err != nil {
+		return reply, err
+	}
+	use.Server, use.CustomCA = found.Server, len(found.CAData) > 0
+	if err := use.Check(); err != nil {
+		return reply, err
+	}
+	reply = Reply{Name: name.Cluster, Server: found.Server, Project: request.Project}
+	reply.Config.Auth, reply.Config.TLS.CAData = use.Auth, found.CAData
+	return reply, nil
+}
+
+func withStatus(err error) error {
+	switch d := diagnosis.From(err); {
+	case d == nil:
+		return err
+	case entry.IsRefusal(d):
+		return status.Error(codes.PermissionDenied, d.Error())
+	case d.Reason == diagnosis.InvalidConfig || d.Reason == diagnosis.ConflictingCredentials:
+		return status.Error(codes.InvalidArgument, d.Error())
+	default:
+		// Not Unavailable, which Argo CD's client would retry.
+		return status.Error(codes.FailedPrecondition, d.Error())
+	}
+}
