@@ -1,0 +1,70 @@
+package impersonation
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"net/http"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/client-go/rest"
+)
+
+const maxRefusalBytes = 64 << 10
+
+// Apply makes config act as the account, whatever its credential. RBAC's refusals stay 403s, and
+// their messages gain the Refusal.
+func (id *Identity) Apply(config *rest.Config) {
+	config.Impersonate = rest.ImpersonationConfig{UserName: id.Account.User()}
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return &explainingTransport{identity: id, next: next} })
+}
+
+type explainingTransport struct {
+	identity *Identity
+	next     http.RoundTripper
+}
+
+var _ utilnet.RoundTripperWrapper = &explainingTransport{}
+
+func (t *explainingTransport) WrappedRoundTripper() http.RoundTripper { return t.next }
+
+func (t *explainingTransport) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := t.next.RoundTrip(req)
+	if err != nil || resp.StatusCode != http.StatusForbidden || resp.Body == nil {
+		return resp, err
+	}
+	// After a failed read the head does not parse, and the caller meets the failure in the rest.
+	head, _ := io.ReadAll(io.LimitReader(resp.Body, maxRefusalBytes))
+	body := io.MultiReader(bytes.NewReader(head), resp.Body)
+	if explained, contentType := t.explain(head); explained != nil {
+		body = bytes.NewReader(explained)
+		resp.ContentLength = int64(len(explained))
+		resp.Header.Del("Content-Length")
+		resp.Header.Set("Content-Type", contentType)
+	}
+	resp.Body = struct {
+		io.Reader
+		io.Closer
+	}{body, resp.Body}
+	return resp, nil
+}
+
+// explain returns nil for a body that is not a refusal by RBAC.
+func (t *explainingTransport) explain(body []byte) (explained []byte, contentType string) {
+	var status metav1.Status
+	if json.Unmarshal(body, &status) != nil {
+		return nil, ""
+	}
+	refusal := t.identity.Refusal(status.Message)
+	if refusal == nil {
+		return nil, ""
+	}
+	status.Message = t.identity.Annotate(status.Message)
+	if refusal.Reason == ImpersonationDenied {
+		// This one meets discovery first, whose client reports any body but plain text as "unknown".
+		return []byte(status.Message), "text/plain"
+	}
+	explained, _ = json.Marshal(status) // it has just been read from JSON
+	return explained, "application/json"
+}
