@@ -10,6 +10,7 @@ import (
 	"github.com/argoproj/argo-cd/v2/util/rbac"
 	"github.com/argoproj/argo-cd/v2/util/settings"
 
+	"github.com/argocd-keyless/argocd-keyless/server/accounts"
 	"github.com/argocd-keyless/argocd-keyless/server/clusterlookup"
 	"github.com/argocd-keyless/argocd-keyless/server/diagnose"
 	"github.com/argocd-keyless/argocd-keyless/server/rpc"
@@ -32,5 +33,7 @@ func (s Server) Handlers() []rpc.Handler {
 	return []rpc.Handler{
 		diagnose.Service{DB: s.DB, Enforcer: s.Enforcer, Settings: s.Settings, Cache: s.Cache}.Handler(),
 		clusterlookup.Handler(s.Enforcer),
+		accounts.CheckProject.Handle("Check the service accounts of a project's apps", s.accounts().CheckProject),
+		accounts.ListForCluster.Handle("List the projects and service accounts that deploy to a cluster", s.accounts().ListForCluster),
 	}
 }

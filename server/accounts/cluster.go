@@ -1,0 +1,107 @@
+package accounts
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/argoproj/argo-cd/v2/common"
+	"github.com/argoproj/argo-cd/v2/pkg/apis/application/v1alpha1"
+	clusterserver "github.com/argoproj/argo-cd/v2/server/cluster"
+	"github.com/argoproj/argo-cd/v2/util/rbac"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/argocd-keyless/argocd-keyless/controller/appaccess"
+	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
+	"github.com/argocd-keyless/argocd-keyless/server/rpc"
+)
+
+// ListForCluster lists the projects and accounts that deploy to a cluster, without contacting it.
+// It takes the right to get the cluster, and leaves out the projects and apps that the caller may not get.
+const ListForCluster rpc.Method[ClusterRequest, ClusterAccounts] = "ListClusterAccounts"
+
+// ClusterRequest names a cluster by its URL or, failing that, by its name.
+type ClusterRequest struct {
+	Server string `json:"server,omitempty"`
+	Name   string `json:"name,omitempty"`
+}
+
+// ClusterAccounts is the reply of ListForCluster. Its accounts are in use only if Impersonation is enabled.
+type ClusterAccounts struct {
+	Impersonation appaccess.Mode `json:"impersonation"`
+	// Accounts are sorted by project and account.
+	Accounts []AccountUse `json:"accounts"`
+}
+
+// AccountUse is the apps of one project that share an account, or share the reason for having none.
+type AccountUse struct {
+	Project string           `json:"project"`
+	Account string           `json:"account,omitempty"`
+	Problem *diagnosis.Error `json:"problem,omitempty"`
+	// Apps are NAMESPACE/NAME.
+	Apps []string `json:"apps"`
+}
+
+// ListForCluster implements the call of that name.
+func (s Service) ListForCluster(ctx context.Context, request ClusterRequest) (ClusterAccounts, error) {
+	cluster, err := s.permittedCluster(ctx, request)
+	if err != nil {
+		return ClusterAccounts{}, err
+	}
+	mode, err := s.Resolver.Mode()
+	if err != nil {
+		return ClusterAccounts{}, err
+	}
+	apps, err := s.visibleApps(ctx, func(app *v1alpha1.Application) bool {
+		destination := app.Spec.Destination
+		here := strings.TrimRight(destination.Server, "/") == cluster.Server ||
+			destination.Server == "" && destination.Name != "" && destination.Name == cluster.Name
+		return here && s.enforceGet(ctx, rbac.ResourceProjects, app.Spec.GetProject()) == nil
+	})
+	if err != nil {
+		return ClusterAccounts{}, err
+	}
+
+	type key struct{ project, account, problem string }
+	positions := map[key]int{}
+	uses := []AccountUse{}
+	for _, app := range apps {
+		access := s.Resolver.AsIfEnforced(app, cluster)
+		use := AccountUse{Project: app.Spec.GetProject(), Account: access.User()}
+		k := key{project: use.Project, account: use.Account}
+		if _, err := access.Identity(); err != nil {
+			use.Problem, k.problem = configProblem(err), err.Error()
+		}
+		if _, seen := positions[k]; !seen {
+			positions[k], uses = len(uses), append(uses, use)
+		}
+		uses[positions[k]].Apps = append(uses[positions[k]].Apps, app.QualifiedName())
+	}
+	slices.SortStableFunc(uses, func(a, b AccountUse) int {
+		return cmp.Or(cmp.Compare(a.Project, b.Project), cmp.Compare(a.Account, b.Account))
+	})
+	return ClusterAccounts{Impersonation: mode, Accounts: uses}, nil
+}
+
+// permittedCluster answers alike for a missing cluster and a forbidden one, as the cluster API does.
+func (s Service) permittedCluster(ctx context.Context, request ClusterRequest) (*v1alpha1.Cluster, error) {
+	destination := v1alpha1.ApplicationDestination{Server: strings.TrimSpace(request.Server)}
+	if destination.Server == "" {
+		destination.Name = strings.TrimSpace(request.Name)
+	}
+	if destination.Server == "" && destination.Name == "" {
+		return nil, status.Error(codes.InvalidArgument, "give the cluster's server or its name")
+	}
+	cluster, err := s.clusterAt(ctx, destination)
+	if err != nil || s.enforceGet(ctx, rbac.ResourceClusters, clusterserver.CreateClusterRBACObject(cluster.Project, cluster.Server)) != nil {
+		return nil, common.PermissionDeniedAPIError
+	}
+	return cluster, nil
+}
+
+func configProblem(err error) *diagnosis.Error {
+	return cmp.Or(diagnosis.From(err), diagnosis.New(diagnosis.Config, diagnosis.InvalidConfig, "%v", err).
+		WithFix("Correct the app's project or destination."))
+}

@@ -1,0 +1,133 @@
+package accounts
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/argoproj/argo-cd/v2/pkg/apis/application/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/argocd-keyless/argocd-keyless/controller/appaccess"
+	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
+	"github.com/argocd-keyless/argocd-keyless/pkg/impersonation"
+	"github.com/argocd-keyless/argocd-keyless/pkg/probe"
+)
+
+// question is an app whose account is known, and the place for the cluster's answer.
+type question struct {
+	app      *v1alpha1.Application
+	access   appaccess.Access
+	identity *impersonation.Identity
+	check    *AppCheck
+}
+
+// review answers the questions about one account of one cluster. unreachable holds the problem of
+// each cluster that could not be asked, so that its other apps do not wait for it again.
+func review(ctx context.Context, questions []question, unreachable *sync.Map) {
+	config, err := questions[0].access.RawConfig()
+	var reviewer *impersonation.Reviewer
+	if err == nil {
+		reviewer, err = impersonation.NewReviewer(config)
+	}
+	if err != nil {
+		unreachable.Store(questions[0].check.Server, configProblem(err))
+	}
+	for _, q := range questions {
+		if problem, known := unreachable.Load(q.check.Server); known {
+			q.check.Verdict, q.check.Problem = Unknown, problem.(*diagnosis.Error)
+			continue
+		}
+		err := q.judge(ctx, reviewer)
+		if err == nil {
+			continue
+		}
+		if refusal := q.identity.Refusal(err.Error()); refusal != nil {
+			q.check.Verdict, q.check.Problem = Refused, refusal
+			continue
+		}
+		q.check.Verdict, q.check.Problem = Unknown, probe.Explain(err, config)
+		// An API server that answers 503 for one group may well serve the other apps.
+		if q.check.Problem.Reason != diagnosis.ServerUnavailable {
+			unreachable.Store(q.check.Server, q.check.Problem)
+		}
+	}
+}
+
+func (q question) judge(ctx context.Context, reviewer *impersonation.Reviewer) error {
+	if err := reviewer.Connect(ctx); err != nil {
+		return err
+	}
+	forSync, err := reviewer.Missing(ctx, syncNeeds(q.app))
+	if err != nil {
+		return err
+	}
+	forRest, err := reviewer.Missing(ctx, otherNeeds(q.app))
+	if err != nil {
+		return err
+	}
+	check := q.check
+	check.Resources, check.Missing = len(q.app.Status.Resources), slices.Concat(forSync, forRest)
+	switch {
+	case len(forSync) > 0:
+		check.Verdict = Refused
+	case len(forRest) > 0:
+		check.Verdict = Limited
+	default:
+		check.Verdict = Allowed
+		return nil
+	}
+	check.Problem = diagnosis.New(diagnosis.Authorization, impersonation.AccountForbidden, "the account %s may not %s",
+		check.Account, strings.Join(check.Missing, ", ")).WithFix("Grant the account those rights on the cluster.")
+	return nil
+}
+
+func needOn(resource v1alpha1.ResourceStatus, verb string) impersonation.Need {
+	need := impersonation.Need{Verb: verb, Kind: resource.GroupVersionKind(), Namespace: resource.Namespace, Name: resource.Name}
+	if verb == "create" {
+		need.Name = "" // RBAC does not see the name of an object that is being created
+	}
+	return need
+}
+
+func core(kind string) schema.GroupVersionKind { return corev1.SchemeGroupVersion.WithKind(kind) }
+
+func syncNeeds(app *v1alpha1.Application) []impersonation.Need {
+	var needs []impersonation.Need
+	readNamespace := func(name string) {
+		needs = append(needs, impersonation.Need{Verb: "get", Kind: core("Namespace"), Name: name})
+	}
+	if policy := app.Spec.SyncPolicy; policy != nil && policy.SyncOptions.HasOption("CreateNamespace=true") && app.Spec.Destination.Namespace != "" {
+		readNamespace(app.Spec.Destination.Namespace)
+	}
+	for _, resource := range app.Status.Resources {
+		if resource.RequiresPruning {
+			continue
+		}
+		needs = append(needs, needOn(resource, "get"), needOn(resource, "create"), needOn(resource, "patch"))
+		if resource.Group == rbacv1.GroupName && resource.Namespace != "" {
+			readNamespace(resource.Namespace) // gitops-engine does, before it applies a Role or a RoleBinding
+		}
+	}
+	return needs
+}
+
+// podKinds are the built-in kinds that are pods, or own some.
+var podKinds = []string{"Pod", "Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job", "CronJob", "ReplicationController"}
+
+func otherNeeds(app *v1alpha1.Application) []impersonation.Need {
+	var needs []impersonation.Need
+	for _, resource := range app.Status.Resources {
+		needs = append(needs, needOn(resource, "delete"))
+		if resource.Namespace != "" {
+			needs = append(needs, impersonation.Need{Verb: "list", Kind: core("Event"), Namespace: resource.Namespace})
+		}
+		if slices.Contains(podKinds, resource.Kind) {
+			needs = append(needs, impersonation.Need{Verb: "get", Kind: core("Pod"), Subresource: "log", Namespace: resource.Namespace})
+		}
+	}
+	return needs
+}

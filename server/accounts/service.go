@@ -1,0 +1,51 @@
+// Package accounts is the part of argocd-server that tells which service accounts act for apps,
+// and whether their clusters agree.
+package accounts
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/argoproj/argo-cd/v2/pkg/apis/application/v1alpha1"
+	listers "github.com/argoproj/argo-cd/v2/pkg/client/listers/application/v1alpha1"
+	"github.com/argoproj/argo-cd/v2/util/argo"
+	"github.com/argoproj/argo-cd/v2/util/db"
+	"github.com/argoproj/argo-cd/v2/util/rbac"
+	"github.com/argoproj/argo-cd/v2/util/security"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/argocd-keyless/argocd-keyless/controller/appaccess"
+)
+
+// Service implements CheckProject and ListForCluster.
+type Service struct {
+	Namespace     string
+	AppNamespaces []string
+	DB            db.ArgoDB
+	Enforcer      *rbac.Enforcer
+	Apps          listers.ApplicationLister
+	Resolver      appaccess.Resolver
+}
+
+func (s Service) enforceGet(ctx context.Context, resource, name string) error {
+	return s.Enforcer.EnforceErr(ctx.Value("claims"), resource, rbac.ActionGet, name)
+}
+
+// visibleApps returns the wanted apps that the caller may get, by name. They must not be changed.
+func (s Service) visibleApps(ctx context.Context, wanted func(*v1alpha1.Application) bool) ([]*v1alpha1.Application, error) {
+	apps, err := s.Apps.List(labels.Everything())
+	apps = slices.DeleteFunc(apps, func(app *v1alpha1.Application) bool {
+		return !wanted(app) || !security.IsNamespaceEnabled(app.Namespace, s.Namespace, s.AppNamespaces) ||
+			s.enforceGet(ctx, rbac.ResourceApplications, app.RBACName(s.Namespace)) != nil
+	})
+	slices.SortFunc(apps, func(a, b *v1alpha1.Application) int { return cmp.Compare(a.QualifiedName(), b.QualifiedName()) })
+	return apps, err
+}
+
+func (s Service) clusterAt(ctx context.Context, destination v1alpha1.ApplicationDestination) (*v1alpha1.Cluster, error) {
+	if err := argo.ValidateDestination(ctx, &destination, s.DB); err != nil {
+		return nil, err
+	}
+	return s.DB.GetCluster(ctx, destination.Server)
+}
