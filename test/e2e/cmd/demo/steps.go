@@ -22,5 +22,6 @@ func init() {
 		syncApps,
 		showKeyless,
 		diagnoseBroken,
+		impersonate,
 	}
 }

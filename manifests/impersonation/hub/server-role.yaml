@@ -1,0 +1,15 @@
+- op: replace
+  path: /rules
+  value:
+    # In-cluster apps. Keep the names the same as the controller's.
+    - apiGroups: [""]
+      resources: [serviceaccounts]
+      resourceNames: [argocd-deployer]
+      verbs: [impersonate]
+    # Applications in other namespaces, and their events.
+    - apiGroups: [argoproj.io]
+      resources: [applications, applicationsets]
+      verbs: [get, list, watch]
+    - apiGroups: [""]
+      resources: [events]
+      verbs: [list]

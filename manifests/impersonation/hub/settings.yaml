@@ -1,0 +1,5 @@
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: argocd-cm}
+data:
+  application.sync.impersonation.enabled: "true"
