@@ -31,8 +31,9 @@ func listed(t testing.TB, ctx context.Context, secrets []*corev1.Secret) []*v1al
 	clusters := make([]*v1alpha1.Cluster, len(secrets))
 	for i, secret := range secrets {
 		var err error
-		clusters[i], err = toCluster(secret)
-		require.NoError(t, err)
+		if clusters[i], err = toCluster(secret); err != nil {
+			t.Fatal(err)
+		}
 	}
 	return clusters
 }

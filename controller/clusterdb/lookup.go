@@ -111,7 +111,7 @@ func ServersNamed(name string, indexed []any) []string {
 func OfProject(manager *settings.SettingsManager, indexed []any) []any {
 	return slices.DeleteFunc(indexed, func(item any) bool {
 		secret := item.(*corev1.Secret)
-		if clustersecret.SpelledAsStock(secret) {
+		if serverOf(secret) == strings.TrimRight(string(secret.Data["server"]), "/") {
 			return false
 		}
 		group, err := rivalsFor(manager, serverOf(secret))

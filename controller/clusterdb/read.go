@@ -91,9 +91,7 @@ func problemIn(notes *entry.Notes) *diagnosis.Error {
 // TidyDestination spells a destination's server as its cluster is known. It runs before projects
 // judge the destination, so that another spelling cannot get past a rule.
 func TidyDestination(destination *v1alpha1.ApplicationDestination) {
-	if destination.Server == "" {
-		return
-	}
+	// An informer's Applications are shared, so a clean one is not written to.
 	if clean := clustersecret.CleanServer(destination.Server); clean != destination.Server {
 		destination.Server = clean
 	}

@@ -31,7 +31,7 @@ var secretKeys = []string{serverKey, nameKey, configKey, projectKey, namespacesK
 // shown, or where the cluster would have neither a name nor a server.
 func Name(secret *corev1.Secret) string {
 	name := trim(string(secret.Data[nameKey]))
-	if secretShape.MatchString(name) || name == "" && strings.HasSuffix(Server(secret), standInDomain) {
+	if looksSecret(name) || name == "" && strings.HasSuffix(Server(secret), standInDomain) {
 		return secret.Name
 	}
 	// Argo CD names a nameless cluster by its server, password and all.
@@ -59,7 +59,7 @@ func TypedName(secret *corev1.Secret) string { return string(secret.Data[nameKey
 func Project(secret *corev1.Secret) string { return hidden(trim(string(secret.Data[projectKey]))) }
 
 func hidden(value string) string {
-	if secretShape.MatchString(value) {
+	if looksSecret(value) {
 		return diagnosis.Redacted
 	}
 	return value
@@ -77,7 +77,7 @@ func (r *reading) readKeys(secret *corev1.Secret) map[string][]byte {
 	}
 	// Stock works with any name and project.
 	for _, key := range []string{nameKey, projectKey} {
-		if value := typed(key); secretShape.MatchString(value) {
+		if value := typed(key); looksSecret(value) {
 			r.warn(diagnosis.InvalidConfig, misplacedSecret(key))
 		} else if placeholder.MatchString(value) {
 			r.warn(diagnosis.InvalidConfig, leftIn(key))
@@ -106,7 +106,7 @@ func (r *reading) readKeys(secret *corev1.Secret) map[string][]byte {
 // empty, which would mean every namespace.
 func (r *reading) readNamespaces(typed string) string {
 	switch {
-	case secretShape.MatchString(typed):
+	case looksSecret(typed):
 		r.refuse(misplacedSecret(namespacesKey))
 		return diagnosis.Redacted
 	case placeholder.MatchString(typed):
@@ -143,7 +143,7 @@ func (r *reading) checkOtherKeys(secret *corev1.Secret) {
 func Annotations(secret *corev1.Secret) map[string]string {
 	shown := maps.Clone(secret.Annotations)
 	for key, value := range shown {
-		if len(value) >= minKnownSecret && (strings.Contains(value, `"kind":"Secret"`) || secretShape.MatchString(value)) {
+		if len(value) >= minKnownSecret && (strings.Contains(value, `"kind":"Secret"`) || looksSecret(value)) {
 			shown[key] = diagnosis.Redacted
 		}
 	}

@@ -43,6 +43,9 @@ func TestKeysOfTheSecret(t *testing.T) {
 			got := read(secretWith("{}", c.key, c.typed))
 			require.Nil(t, got.Problem)
 			require.Equal(t, c.want, got.data[c.key])
+			if c.key == "server" {
+				require.Equal(t, c.want, clustersecret.CleanServer(c.typed))
+			}
 			if c.warning == "" {
 				require.Empty(t, got.Warnings)
 			} else {
@@ -75,9 +78,21 @@ func TestUserinfoBecomesTheCredential(t *testing.T) {
 
 func TestAnnotationsThatHoldACredentialAreHiddenAndRestored(t *testing.T) {
 	secret := secretWith("{}")
-	secret.Annotations = map[string]string{"kapp.k14s.io/original": `{"data":{},"kind":"Secret"}`, "note": token, "owner": "the platform team"}
+	secret.Annotations = map[string]string{"kapp.k14s.io/original": `{"data":{},"kind":"Secret"}`, "note": token, "key": encode("-----BEGIN PRIVATE KEY-----"), "ca": caBase64}
 	shown := clustersecret.Annotations(secret)
-	require.Equal(t, map[string]string{"kapp.k14s.io/original": diagnosis.Redacted, "note": diagnosis.Redacted, "owner": "the platform team"}, shown)
+	require.Equal(t, map[string]string{"kapp.k14s.io/original": diagnosis.Redacted, "note": diagnosis.Redacted, "key": diagnosis.Redacted, "ca": caBase64}, shown)
 	clustersecret.RestoreAnnotations(shown, secret.Annotations)
 	require.Equal(t, secret.Annotations, shown)
+}
+
+func TestCleaningAServerTwiceChangesNothing(t *testing.T) {
+	for seed := range 20 * rounds {
+		r, typed := newTypist(seed), ""
+		for range 1 + r.IntN(7) {
+			typed += r.pick("https://", "https://", "a", "b.c", ":1", "/", " ", "\n", `"`, "'", "@", "u:p@", "?token=t", "#", "&")
+		}
+		known := clustersecret.Server(secretWith("", "server", typed))
+		require.Equal(t, known, clustersecret.CleanServer(known), "typed %q", typed)
+		require.Contains(t, []string{clustersecret.CleanServer(typed), "https://prod-secret.secret.invalid"}, known, "typed %q", typed)
+	}
 }

@@ -213,5 +213,8 @@ func FuzzRead(f *testing.F) {
 		known := read(secret).data["server"]
 		require.Equal(t, clustersecret.Server(secret), known)
 		require.Equal(t, known, clustersecret.CleanServer(known), "a cluster is found by the server that is listed")
+		if !strings.HasSuffix(known, ".secret.invalid") {
+			require.Equal(t, known, clustersecret.CleanServer(url), "and by the one that was typed")
+		}
 	})
 }

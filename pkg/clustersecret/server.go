@@ -13,11 +13,7 @@ import (
 // standInDomain is reserved: no name under it resolves.
 const standInDomain = ".secret.invalid"
 
-var (
-	// plainServer spares the usual URL the work of parseServer. It is too short to hide a token.
-	plainServer     = regexp.MustCompile(`^https://[a-z0-9]([a-z0-9.-]{0,120})(:\d{1,5})?$`)
-	secretParameter = regexp.MustCompile(`(?i)([?&#][\w-]*(?:token|password|secret|key)=)[^&]+`)
-)
+var secretParameter = regexp.MustCompile(`(?i)([?&#][\w-]*(?:token|password|secret|key)=)[^&]+`)
 
 // Server returns the URL by which a Secret's cluster is known. A Secret with no usable one gets a
 // stand-in made from its own name, so that it can be listed and removed, and collides with no other.
@@ -30,6 +26,11 @@ func Server(secret *corev1.Secret) string {
 
 // CleanServer returns what Server makes of a URL. Text that is no URL comes back as it is.
 func CleanServer(raw string) string {
+	// Every look at an Application's destination comes through here.
+	mayNeedCleaning := func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(`"'@=`, r) }
+	if !strings.HasSuffix(raw, "/") && !strings.ContainsFunc(raw, mayNeedCleaning) {
+		return raw
+	}
 	if server, _, err := parseServer(raw); err == nil {
 		return server
 	}
@@ -42,17 +43,9 @@ func Userinfo(raw string) *url.Userinfo {
 	return user
 }
 
-// SpelledAsStock reports whether stock Argo CD knows a Secret's cluster by the same URL.
-func SpelledAsStock(secret *corev1.Secret) bool {
-	return Server(secret) == strings.TrimRight(string(secret.Data[serverKey]), "/")
-}
-
 // parseServer removes what is no part of an address. It changes nothing else, not even case or a
 // default port, since Applications and projects name the server by its spelling.
 func parseServer(raw string) (server string, user *url.Userinfo, problem *diagnosis.Error) {
-	if plainServer.MatchString(raw) && !strings.Contains(raw, "ya29.") {
-		return raw, nil, nil
-	}
 	server = trim(raw)
 	if len(server) > 1 && strings.ContainsAny(server[:1], `"'`) && server[0] == server[len(server)-1] {
 		server = trim(server[1 : len(server)-1])
@@ -73,7 +66,7 @@ func parseServer(raw string) (server string, user *url.Userinfo, problem *diagno
 	switch {
 	case server == "":
 		return "", nil, invalid("server is missing or empty").WithFix("Set it to the URL of the cluster's API server.")
-	case secretShape.MatchString(server):
+	case looksSecret(server):
 		return "", nil, misplacedSecret(serverKey)
 	case placeholder.MatchString(server) || isPlaceholder(server):
 		return "", nil, leftIn(serverKey)

@@ -18,7 +18,7 @@ var (
 	placeholderAlone   = regexp.MustCompile(`^(?:` + placeholderPattern + `|REPLACE[_-]?ME|YOUR[_-][A-Z_-]+|__[A-Z_]+__)$`)
 
 	// secretShape is narrower than what diagnosis.Scrub hides, since a match here changes an entry.
-	secretShape = regexp.MustCompile(`eyJ[\w-]{8,}\.[\w-]{8,}|k8s-aws-v1\.[\w-]{16}|ya29\.[\w.-]{20}|PRIVATE KEY-----|\bA[KS]IA[A-Z0-9]{16}\b|LS0tLS1CRUdJTi|ZXlK[A-Za-z0-9+/]{40}`)
+	secretShape = regexp.MustCompile(`eyJ[\w-]{8,}\.[\w-]{8,}|k8s-aws-v1\.[\w-]{16}|ya29\.[\w.-]{20}|PRIVATE KEY-----|\bA[KS]IA[A-Z0-9]{16}\b|LS0tLS1CRUdJTiB(?:[FPS]|QUklW)|ZXlK[A-Za-z0-9+/]{40}`)
 	jwt         = regexp.MustCompile(`^eyJ[\w-]+\.[\w-]+\.[\w-]+$`)
 )
 
@@ -27,6 +27,14 @@ const minKnownSecret = 16
 
 // verbatimFields go to a program as they are: blanks and ${VARIABLES} can be meant, and so can secrets.
 var verbatimFields = []string{execField + ".args", execField + ".env", execField + ".installHint"}
+
+// secretMarkers has a part of each secretShape. Looking for those first is many times faster.
+var secretMarkers = []string{"eyJ", "k8s-aws-v1.", "ya29.", "PRIVATE KEY", "AKIA", "ASIA", "LS0tLS1CRUdJTi", "ZXlK"}
+
+// looksSecret recognises tokens and private keys, also in base64.
+func looksSecret(s string) bool {
+	return slices.ContainsFunc(secretMarkers, func(marker string) bool { return strings.Contains(s, marker) }) && secretShape.MatchString(s)
+}
 
 func isPlaceholder(s string) bool { return placeholderAlone.MatchString(s) }
 
@@ -61,7 +69,7 @@ func (r *reading) tidyValues() {
 		}
 		switch {
 		case path == usernameField && !isPlaceholder(value):
-		case secretShape.MatchString(shown) || slices.ContainsFunc(known, func(secret string) bool { return strings.Contains(shown, secret) }):
+		case looksSecret(shown) || slices.ContainsFunc(known, func(secret string) bool { return strings.Contains(shown, secret) }):
 			r.fault(path, misplacedSecret(path))
 			return diagnosis.Redacted
 		case placeholder.MatchString(shown) || isPlaceholder(shown):
