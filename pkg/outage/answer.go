@@ -1,0 +1,82 @@
+package outage
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const (
+	maxAnswerBytes = 64 << 10
+	// maxRetryAfter keeps one wrong header from shutting a cluster out for long.
+	maxRetryAfter = 5 * time.Minute
+	protobufMagic = "k8s\x00"
+)
+
+var agentAway = regexp.MustCompile(`(?i)cannot connect to agent|cannot find active connections`)
+
+// Answer is a response that is not a success.
+type Answer struct {
+	Code int
+	// FromKubernetes is false when a gateway or proxy may have answered in the API server's place.
+	FromKubernetes bool
+	// Message is set only if it comes from Kubernetes or Google: whoever chooses a cluster's server
+	// must not get to read other pages through its errors.
+	Message string
+	// RetryAfter is zero unless the response asks for a pause.
+	RetryAfter time.Duration
+}
+
+// ReadAnswer looks at a response, and leaves its body as it was.
+func ReadAnswer(resp *http.Response) Answer {
+	// The next reader of a body that breaks off gets the same error.
+	body, _ := io.ReadAll(io.LimitReader(resp.Body, maxAnswerBytes))
+	resp.Body = struct {
+		io.Reader
+		io.Closer
+	}{io.MultiReader(bytes.NewReader(body), resp.Body), resp.Body}
+
+	var parsed struct {
+		Kind, Message string
+		Error         struct{ Message, Status string }
+	}
+	_ = json.Unmarshal(body, &parsed) // most bodies from elsewhere are not JSON
+	answer := Answer{
+		Code:           resp.StatusCode,
+		FromKubernetes: resp.Header.Get("Audit-Id") != "",
+		Message:        string(agentAway.Find(body)),
+		RetryAfter:     retryAfter(resp.Header.Get("Retry-After")),
+	}
+	switch {
+	case answer.Message != "":
+	case parsed.Kind == "Status" || bytes.HasPrefix(body, []byte(protobufMagic)):
+		answer.FromKubernetes, answer.Message = true, parsed.Message
+	case parsed.Error.Status != "":
+		answer.Message = parsed.Error.Message
+	}
+	return answer
+}
+
+// Err returns the answer in the form that probe.Explain reads.
+func (a Answer) Err() error {
+	return &apierrors.StatusError{ErrStatus: metav1.Status{Status: metav1.StatusFailure, Code: int32(a.Code), Message: a.Message}}
+}
+
+// retryAfter reads both forms of the header: seconds, or a date.
+func retryAfter(header string) time.Duration {
+	var pause time.Duration
+	if seconds, err := strconv.ParseUint(strings.TrimSpace(header), 10, 32); err == nil {
+		pause = time.Duration(seconds) * time.Second
+	} else if date, err := http.ParseTime(header); err == nil {
+		pause = time.Until(date)
+	}
+	return min(max(pause, 0), maxRetryAfter)
+}

@@ -1,0 +1,206 @@
+// Package outage carries a watch cache through the times when its cluster cannot be reached.
+//
+// A Monitor sees every request of the cache. Once the cluster is away, those requests stop, and a
+// single check of /version is repeated in their place. When it succeeds, the watches resume where
+// they were; the outage is over when they have caught up.
+package outage
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-logr/logr"
+	"golang.org/x/sync/singleflight"
+	"k8s.io/client-go/rest"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
+	"github.com/argocd-keyless/argocd-keyless/pkg/probe"
+)
+
+var errStopped = errors.New("the cluster's cache was invalidated")
+
+// Hooks tell the owner of a cache what only it can deal with. They must not block; any may be nil.
+type Hooks struct {
+	// Returned is called at the end of each outage.
+	Returned func()
+	// NotFound is called when the cluster denies having a watched resource. See DropGone.
+	NotFound func()
+	// RightLost is called when a watch that used to work is forbidden.
+	RightLost func()
+}
+
+// Monitor knows whether one cluster is away. It is safe for concurrent use.
+type Monitor struct {
+	direct *rest.Config
+	log    logr.Logger
+	hooks  Hooks
+
+	lifetime context.Context
+	stop     context.CancelFunc
+	checks   singleflight.Group
+	retryNow chan struct{}
+	// lastHeard is when the cluster last sent anything, in Unix nanoseconds.
+	lastHeard atomic.Int64
+	// unanswered counts the requests that did not get to the cluster.
+	unanswered atomic.Int64
+
+	mu sync.Mutex
+	// cause is set from the start of an outage until the watches have caught up.
+	cause *diagnosis.Error
+	since time.Time
+	// barred keeps requests back until a check succeeds, which is not tried before notBefore.
+	barred    bool
+	notBefore time.Time
+	attempts  int
+	changed   chan struct{}
+	// flights is the context of all requests under way. wasCut tells if this outage has ended one.
+	flights context.Context
+	cut     context.CancelFunc
+	wasCut  bool
+	// reopen is closed to make the watches connect again.
+	reopen   chan struct{}
+	building bool
+	streams  map[streamKey]*stream
+}
+
+// Start monitors the cluster of config until Stop.
+func Start(config *rest.Config, log logr.Logger, hooks Hooks) *Monitor {
+	m := &Monitor{
+		direct: config, log: log, hooks: hooks, streams: map[streamKey]*stream{},
+		retryNow: make(chan struct{}, 1), changed: make(chan struct{}), reopen: make(chan struct{}),
+	}
+	m.lifetime, m.stop = context.WithCancel(context.Background())
+	m.flights, m.cut = context.WithCancel(m.lifetime)
+	m.heard()
+	go m.run()
+	return m
+}
+
+// Stop ends the checks and all requests, present and future.
+func (m *Monitor) Stop() { m.stop() }
+
+// Config returns the config for the cache to use. It includes Guard.
+func (m *Monitor) Config() *rest.Config {
+	config := rest.CopyConfig(m.direct)
+	Guard(config)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return &transport{monitor: m, next: next} })
+	return config
+}
+
+// Away returns why the cache must not be trusted, or nil, and a channel that closes at the next change.
+func (m *Monitor) Away() (cause *diagnosis.Error, changed <-chan struct{}) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.cause, m.changed
+}
+
+// MarkAway starts an outage on the word of another observer. A failure that may be that
+// observer's alone, such as a missing right, is checked first.
+func (m *Monitor) MarkAway(err error) {
+	if cause := probe.Explain(err, m.direct); cause != nil && cause.Reason.Transient() {
+		m.fail(cause, 0)
+	} else {
+		m.suspect()
+	}
+}
+
+// RetryNow cuts the back-off short. It does not overrule Retry-After.
+func (m *Monitor) RetryNow() {
+	select {
+	case m.retryNow <- struct{}{}:
+	default:
+	}
+}
+
+// Reopen makes every watch connect again where it is, as a new credential needs.
+func (m *Monitor) Reopen() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, s := range m.streams {
+		s.retryAt = time.Time{}
+	}
+	close(m.reopen)
+	m.reopen = make(chan struct{})
+	m.RetryNow()
+}
+
+// Build runs a function that replaces all watches. Its lists wait out throttling: if each 429 made
+// them start again, a fleet that starts at once could spend its quota and never finish.
+func (m *Monitor) Build(build func() error) error {
+	m.mu.Lock()
+	m.building = true
+	clear(m.streams)
+	m.mu.Unlock()
+
+	err := build()
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.building = false
+	if err != nil {
+		clear(m.streams)
+	}
+	return err
+}
+
+// Whole runs a function that hides failed requests, as discovery does, and fails if any of them
+// may not have got to the cluster.
+func (m *Monitor) Whole(requests func() error) error {
+	before := m.unanswered.Load()
+	if err := requests(); err != nil || m.unanswered.Load() == before {
+		return err
+	}
+	if cause, _ := m.Away(); cause != nil {
+		return cause
+	}
+	return diagnosis.New(diagnosis.Network, diagnosis.ConnectionFailed, "some requests did not get to the cluster").
+		WithFix("We retry with backoff. If it lasts, check any load balancer or proxy on the way.")
+}
+
+// fail starts an outage, or prolongs one.
+func (m *Monitor) fail(cause *diagnosis.Error, retryAfter time.Duration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.lifetime.Err() != nil {
+		return
+	}
+	if m.cause == nil {
+		m.since = time.Now()
+		select {
+		case <-m.retryNow: // meant for an earlier outage
+		default:
+		}
+	}
+	if m.cause == nil || m.cause.Reason != cause.Reason {
+		m.log.Error(cause, "Cluster is away; its apps are left as they are", "reason", string(cause.Reason))
+	}
+	if resume := time.Now().Add(retryAfter); retryAfter > 0 && resume.After(m.notBefore) {
+		m.notBefore = resume
+	}
+	// A stream that looks open may be dead. Throttling breaks none, and opening them again costs quota.
+	if cause.Reason == diagnosis.TimedOut || cause.Reason != diagnosis.Throttled && !m.wasCut {
+		m.cut()
+		m.flights, m.cut = context.WithCancel(m.lifetime)
+		m.wasCut = true
+	}
+	m.cause, m.barred = cause, true
+	m.announce()
+}
+
+// announce needs m.mu held.
+func (m *Monitor) announce() {
+	close(m.changed)
+	m.changed = make(chan struct{})
+}
+
+func (m *Monitor) heard() { m.lastHeard.Store(time.Now().UnixNano()) }
+
+func call(hook func()) {
+	if hook != nil {
+		hook()
+	}
+}
