@@ -1,0 +1,98 @@
+package healing
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/argoproj/argo-cd/v2/pkg/apis/application/v1alpha1"
+	"github.com/argoproj/argo-cd/v2/util/db"
+	logutil "github.com/argoproj/argo-cd/v2/util/log"
+	clustercache "github.com/argoproj/gitops-engine/pkg/cache"
+	"github.com/argoproj/gitops-engine/pkg/health"
+	"github.com/sirupsen/logrus"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
+)
+
+// Factory is embedded in Argo CD's live state cache, and makes the cache of each cluster.
+type Factory struct {
+	refreshApps func(server string)
+}
+
+// NewClusterCache stands in for gitops-engine's function of that name.
+func (f *Factory) NewClusterCache(server string, timeouts Timeouts, config *rest.Config, settings ...clustercache.UpdateSettingsFunc) *Cache {
+	log := logutil.NewLogrusLogger(logrus.WithField("server", server))
+	return newCache(config, timeouts, log, func() {
+		if f.refreshApps != nil {
+			f.refreshApps(server)
+		}
+	}, settings)
+}
+
+func (f *Factory) factory() *Factory { return f }
+
+// RefreshOnReturn makes the controller compare a cluster's apps when its cache works again. request
+// is the controller's way to ask for that; resolve is its level that also looks for a new commit.
+func RefreshOnReturn[Level any](liveState any, apps cache.Store, clusters db.ArgoDB, request func(string, *Level, *time.Duration), latest, resolve Level) {
+	owner, ok := liveState.(interface{ factory() *Factory })
+	if !ok {
+		return
+	}
+	owner.factory().refreshApps = func(server string) {
+		var name string
+		if cluster, err := clusters.GetCluster(context.Background(), server); err == nil {
+			name = cluster.Name
+		}
+		for _, object := range apps.List() {
+			app, ok := object.(*v1alpha1.Application)
+			if !ok || app.Spec.Destination.Server != server && (name == "" || app.Spec.Destination.Name != name) {
+				continue
+			}
+			level := latest
+			// A failed comparison may have used up a webhook's news of a commit.
+			if app.Status.Sync.Status == v1alpha1.SyncStatusCodeUnknown {
+				level = resolve
+			}
+			request(app.QualifiedName(), &level, nil)
+		}
+	}
+}
+
+// Comparison corrects what Argo CD concludes about an app whose cluster it could not see.
+type Comparison struct {
+	app   *v1alpha1.Application
+	blind bool
+}
+
+// Compare takes the error from reading an app's live objects.
+func Compare(app *v1alpha1.Application, err error) Comparison {
+	return Comparison{app: app, blind: diagnosis.From(err) != nil}
+}
+
+// HasPostDeleteHooks keeps the hooks' finalizers. Without the cluster's version no manifests are
+// rendered, so none are found.
+func (c Comparison) HasPostDeleteHooks(found bool) bool {
+	return found || c.blind && c.app.HasPostDeleteFinalizer()
+}
+
+// Statuses makes the app's health Unknown, and returns its resources as Unknown: not as Missing, and
+// not as an empty list.
+func (c Comparison) Statuses(appHealth *v1alpha1.HealthStatus, resources []v1alpha1.ResourceStatus) []v1alpha1.ResourceStatus {
+	if !c.blind {
+		return resources
+	}
+	appHealth.Status = health.HealthStatusUnknown
+	if len(resources) == 0 {
+		resources = slices.Clone(c.app.Status.Resources)
+	}
+	for i := range resources {
+		resources[i].Status = v1alpha1.SyncStatusCodeUnknown
+		if resources[i].Health != nil {
+			resources[i].Health = &v1alpha1.HealthStatus{Status: health.HealthStatusUnknown}
+		}
+	}
+	return resources
+}

@@ -1,0 +1,135 @@
+package healing
+
+import (
+	"errors"
+	"reflect"
+	"slices"
+	"time"
+
+	clustercache "github.com/argoproj/gitops-engine/pkg/cache"
+	"github.com/argoproj/gitops-engine/pkg/utils/kube"
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+const (
+	minDiscoveryGap = 500 * time.Millisecond
+	maxDiscoveryGap = 15 * time.Second
+	// discoveryTries allows for discovery lagging behind a CRD's Established condition.
+	discoveryTries = 4
+)
+
+var crdKind = schema.GroupKind{Group: apiextensionsv1.GroupName, Kind: kube.CustomResourceDefinitionKind}
+
+// followCRDs sees the changes that a new list finds as well as those that a watch delivers, so a CRD
+// that was created during an outage is not missed. The engine calls it under its lock.
+func (c *Cache) followCRDs(after, before *clustercache.Resource, _ map[kube.ResourceKey]*clustercache.Resource) {
+	changed := after
+	if changed == nil {
+		changed = before
+	}
+	if key := changed.ResourceKey(); key.GroupKind() != crdKind || sameAPI(after, before) {
+		return
+	}
+	c.mu.Lock()
+	c.link.schemaStale = true
+	if kind, served := servedKind(changed.Resource); served && after != nil {
+		c.link.awaited[kind] = discoveryTries
+	}
+	c.mu.Unlock()
+	c.rediscovery.Trigger()
+}
+
+// sameAPI tells that only a CRD's labels or annotations have changed.
+func sameAPI(after, before *clustercache.Resource) bool {
+	if after == nil || before == nil || after.Resource == nil || before.Resource == nil {
+		return false
+	}
+	a, b := after.Resource, before.Resource
+	return a.GetUID() == b.GetUID() && a.GetGeneration() == b.GetGeneration() && reflect.DeepEqual(a.Object["status"], b.Object["status"])
+}
+
+func servedKind(object *unstructured.Unstructured) (schema.GroupKind, bool) {
+	var crd apiextensionsv1.CustomResourceDefinition
+	if object == nil || runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &crd) != nil {
+		return schema.GroupKind{}, false
+	}
+	served := crd.DeletionTimestamp == nil && apihelpers.IsCRDConditionTrue(&crd, apiextensionsv1.Established) &&
+		slices.ContainsFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Served })
+	return schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}, served
+}
+
+// rediscover brings the schema and the set of watches in line with the cluster's APIs.
+func (c *Cache) rediscover() {
+	c.work.Lock()
+	defer c.work.Unlock()
+	c.mu.Lock()
+	l := c.link
+	built, schemaStale := !l.builtAt.IsZero(), l.schemaStale
+	l.schemaStale = false
+	c.mu.Unlock()
+	if !built {
+		return // the next build discovers everything
+	}
+
+	var schemaErr error
+	if schemaStale {
+		schemaErr = recovered(func() error { return c.reloadAPIs(l) })
+	}
+	// A schema that cannot be read must not keep a new kind unwatched.
+	err := errors.Join(schemaErr, recovered(func() error { return c.updateWatches(l) }))
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.link != l {
+		return
+	}
+	l.schemaStale = l.schemaStale || schemaErr != nil || len(l.awaited) > 0
+	if cause, _ := l.monitor.Away(); err != nil && cause == nil {
+		if l.discoveryFailures++; l.discoveryFailures > discoveryTries {
+			c.log.Error(err, "Cannot update the cluster's APIs; trying again at the next change of a CRD")
+			l.discoveryFailures = 0
+			return
+		}
+	}
+	if err != nil || l.schemaStale {
+		c.rediscovery.Trigger()
+	} else {
+		l.discoveryFailures = 0
+	}
+}
+
+// reloadAPIs downloads without the engine's lock, so apps are compared meanwhile.
+func (c *Cache) reloadAPIs(l *link) error {
+	apis, err := l.kubectl.GetAPIResources(l.config, false, clustercache.NewNoopSettings())
+	if err != nil {
+		return err
+	}
+	c.mu.Lock()
+	for kind, tries := range l.awaited {
+		l.awaited[kind] = tries - 1
+		if tries == 1 || slices.ContainsFunc(apis, func(api kube.APIResourceInfo) bool { return api.GroupKind == kind }) {
+			delete(l.awaited, kind)
+		}
+	}
+	c.mu.Unlock()
+
+	openAPI, parser, err := l.kubectl.LoadOpenAPISchema(l.config)
+	if err != nil {
+		openAPI, parser = c.GetOpenAPISchema(), c.GetGVKParser()
+	}
+	c.SetAPIs(apis, openAPI, parser)
+	return err
+}
+
+// updateWatches drops first, so that a kind which has moved to another version starts again there.
+func (c *Cache) updateWatches(l *link) error {
+	err := l.monitor.DropGone(func(resource schema.GroupVersionResource) { c.StopWatching(l.kubectl.kindOf(resource)) })
+	if err != nil {
+		return err
+	}
+	return c.StartMissingWatches()
+}

@@ -1,0 +1,56 @@
+package healing
+
+import (
+	"sync"
+
+	"github.com/argoproj/gitops-engine/pkg/utils/kube"
+	"github.com/argoproj/gitops-engine/pkg/utils/tracing"
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/outage"
+)
+
+// kubectl puts a monitor between the engine and its cluster.
+type kubectl struct {
+	kube.Kubectl
+	monitor *outage.Monitor
+	// kinds maps each resource that discovery has listed to its schema.GroupKind.
+	kinds sync.Map
+}
+
+func newKubectl(monitor *outage.Monitor, log logr.Logger) *kubectl {
+	return &kubectl{Kubectl: &kube.KubectlCmd{Log: log, Tracer: tracing.NopTracer{}}, monitor: monitor}
+}
+
+func (k *kubectl) NewDynamicClient(config *rest.Config) (dynamic.Interface, error) {
+	client, err := k.Kubectl.NewDynamicClient(config)
+	if err != nil {
+		return nil, err
+	}
+	return k.monitor.Dynamic(client), nil
+}
+
+// GetAPIResources refuses the partial result of a discovery that an outage interrupted. The engine
+// would leave the other kinds unwatched until its next full sync.
+func (k *kubectl) GetAPIResources(config *rest.Config, preferred bool, filter kube.ResourceFilter) (apis []kube.APIResourceInfo, err error) {
+	err = k.monitor.Whole(func() (err error) {
+		apis, err = k.Kubectl.GetAPIResources(config, preferred, filter)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, api := range apis {
+		k.kinds.Store(api.GroupVersionResource, api.GroupKind)
+	}
+	return apis, nil
+}
+
+func (k *kubectl) kindOf(resource schema.GroupVersionResource) schema.GroupKind {
+	stored, _ := k.kinds.Load(resource)
+	kind, _ := stored.(schema.GroupKind)
+	return kind
+}

@@ -1,0 +1,94 @@
+package healing
+
+import (
+	"net/http"
+	"reflect"
+	"sync/atomic"
+
+	"github.com/argoproj/argo-cd/v2/pkg/apis/application/v1alpha1"
+	clustercache "github.com/argoproj/gitops-engine/pkg/cache"
+	"k8s.io/client-go/rest"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/entry"
+)
+
+// SetConfig gives a cache the config that it uses from its next Invalidate.
+func SetConfig(cache clustercache.ClusterCache, config *rest.Config) {
+	if c, ok := cache.(*Cache); ok {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		config.WarningHandler = c.config.WarningHandler
+		c.setConfig(config)
+	}
+}
+
+func (c *Cache) setConfig(config *rest.Config) {
+	c.config, c.token = rest.CopyConfig(config), nil
+	if config.BearerToken != "" && config.BearerTokenFile == "" {
+		token := &bearerToken{}
+		token.Store(new(config.BearerToken))
+		c.token = token
+		c.config.Wrap(func(next http.RoundTripper) http.RoundTripper { return &tokenTransport{token: token, next: next} })
+	}
+}
+
+// SwapToken hands a running cache its cluster's new bearer token, if the rest of the config is as
+// it was. It returns the old entry with that change made, so that the caller finds none to act on.
+func SwapToken(cache clustercache.ClusterCache, before, after *v1alpha1.Cluster) *v1alpha1.Cluster {
+	c, ok := cache.(*Cache)
+	oldToken, newToken := before.Config.BearerToken, after.Config.BearerToken
+	if !ok || newToken == "" || newToken == oldToken || unusable(before.Config.Notes) || unusable(after.Config.Notes) {
+		return before
+	}
+	swapped := before.DeepCopy()
+	swapped.Config.BearerToken, swapped.Config.Notes = newToken, after.Config.Notes
+	if !reflect.DeepEqual(swapped.Config, after.Config) || !c.swapToken(oldToken, newToken) {
+		return before
+	}
+	c.RetryNow()
+	return swapped
+}
+
+func unusable(notes *entry.Notes) bool { return notes != nil && notes.Problem != nil }
+
+func (c *Cache) swapToken(oldToken, newToken string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	// The cache may have been made from the new entry already, or authenticate in another way.
+	if c.token == nil || *c.token.Load() != oldToken && *c.token.Load() != newToken {
+		return false
+	}
+	c.token.Store(&newToken)
+	c.link.tokenSwapped = true
+	c.link.monitor.Reopen()
+	c.log.Info("Replaced the cluster's bearer token; the cache is kept")
+	return true
+}
+
+// rebuildIfTokenSwapped covers a new token with fewer rights. Only a build finds out what it may see.
+func (c *Cache) rebuildIfTokenSwapped() {
+	c.mu.Lock()
+	swapped := c.link.tokenSwapped
+	c.link.tokenSwapped = false
+	c.owesRefresh = c.owesRefresh || swapped
+	c.mu.Unlock()
+	if swapped {
+		c.Invalidate()
+	}
+}
+
+type bearerToken = atomic.Pointer[string]
+
+// tokenTransport replaces the token that client-go has built into the clients of a cache.
+type tokenTransport struct {
+	token *bearerToken
+	next  http.RoundTripper
+}
+
+func (t *tokenTransport) RoundTrip(req *http.Request) (*http.Response, error) {
+	req = req.Clone(req.Context())
+	req.Header.Set("Authorization", "Bearer "+*t.token.Load())
+	return t.next.RoundTrip(req)
+}
+
+func (t *tokenTransport) WrappedRoundTripper() http.RoundTripper { return t.next }
