@@ -1,0 +1,121 @@
+package terminal
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/httpstream"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/remotecommand"
+	"k8s.io/client-go/transport/spdy"
+	"k8s.io/client-go/util/exec"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/outage"
+)
+
+func streamSPDY(ctx context.Context, config *rest.Config, target *url.URL, terminal *attempt) error {
+	transport, upgrader, err := spdy.RoundTripperFor(config)
+	if err != nil {
+		return err
+	}
+	w := &spdyWitness{transport: transport, upgrader: upgrader}
+	executor, err := remotecommand.NewSPDYExecutorForTransports(w, w, http.MethodPost, target)
+	if err != nil {
+		return err
+	}
+	err = executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdin: terminal, Stdout: terminal, Tty: true, TerminalSizeQueue: terminal})
+	_, exited := errors.AsType[exec.CodeExitError](err)
+	switch {
+	case w.connectErr != nil:
+		return w.connectErr
+	case !w.gotStatus.Load():
+		return errCut
+	case err == nil || exited:
+		return err
+	}
+	return execError(err.Error())
+}
+
+// spdyWitness keeps what client-go loses: the error of a failed upgrade, which it flattens to text,
+// and whether a status came, without which it reports success.
+type spdyWitness struct {
+	transport  http.RoundTripper
+	upgrader   spdy.Upgrader
+	connectErr error
+	gotStatus  atomic.Bool
+}
+
+// RoundTrip limits the wait for an answer, in which client-go heeds no context.
+func (w *spdyWitness) RoundTrip(req *http.Request) (*http.Response, error) {
+	type result struct {
+		resp *http.Response
+		err  error
+	}
+	answered, abandoned := make(chan result), make(chan struct{})
+	defer close(abandoned)
+	go func() {
+		resp, err := w.transport.RoundTrip(req)
+		select {
+		case answered <- result{resp, err}:
+		case <-abandoned:
+			if err == nil {
+				if conn, err := w.upgrader.NewConnection(resp); err == nil {
+					_ = conn.Close()
+				}
+			}
+		}
+	}()
+	select {
+	case r := <-answered:
+		w.connectErr = r.err
+		return r.resp, r.err
+	case <-req.Context().Done():
+		w.connectErr = req.Context().Err()
+	case <-time.After(connectTimeout):
+		w.connectErr = context.DeadlineExceeded
+	}
+	return nil, w.connectErr
+}
+
+func (w *spdyWitness) NewConnection(resp *http.Response) (httpstream.Connection, error) {
+	if resp.StatusCode != http.StatusSwitchingProtocols {
+		w.connectErr = refusal{outage.ReadAnswer(resp)}
+		return nil, w.connectErr
+	}
+	conn, err := w.upgrader.NewConnection(resp)
+	if w.connectErr = err; err != nil {
+		return nil, err
+	}
+	return witnessedConnection{conn, w}, nil
+}
+
+type witnessedConnection struct {
+	httpstream.Connection
+	witness *spdyWitness
+}
+
+func (c witnessedConnection) CreateStream(headers http.Header) (httpstream.Stream, error) {
+	stream, err := c.Connection.CreateStream(headers)
+	if err != nil || headers.Get(corev1.StreamType) != corev1.StreamTypeError {
+		return stream, err
+	}
+	return statusStream{stream, c.witness}, nil
+}
+
+type statusStream struct {
+	httpstream.Stream
+	witness *spdyWitness
+}
+
+func (s statusStream) Read(p []byte) (int, error) {
+	n, err := s.Stream.Read(p)
+	if n > 0 {
+		s.witness.gotStatus.Store(true)
+	}
+	return n, err
+}
