@@ -40,7 +40,7 @@ func (l *Link) serve(x *exchange) {
 }
 
 func (l *Link) refuseInOutage(x *exchange, mode Mode) {
-	if mode != AgentAway {
+	if mode != AgentAway && mode != AgentAwayUnnoticed {
 		x.refuse(emu.Refuse(http.StatusServiceUnavailable, "UNAVAILABLE", "The service is currently unavailable."))
 		return
 	}

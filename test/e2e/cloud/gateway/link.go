@@ -44,6 +44,8 @@ const (
 	Unavailable
 	// Stalled holds new requests, and the responses on open streams, until the mode changes.
 	Stalled
+	// AgentAwayUnnoticed answers 404 to new requests, and leaves open streams as they are.
+	AgentAwayUnnoticed
 )
 
 // Link is a registered membership.

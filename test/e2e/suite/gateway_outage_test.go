@@ -1,0 +1,219 @@
+package suite
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/argocd-keyless/argocd-keyless/test/e2e/cloud/gateway"
+	"github.com/argocd-keyless/argocd-keyless/test/e2e/fleet"
+	"github.com/argocd-keyless/argocd-keyless/test/e2e/fleet/fleettest"
+)
+
+// A Service has a health check, so its absence would show in the app's health too.
+const outageService = "---\n{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {clusterIP: None}}"
+
+func TestOutageHeals(t *testing.T) {
+	t.Parallel()
+	for _, outage := range []struct {
+		name, cause string
+		mode        gateway.Mode
+		probed      bool
+	}{
+		{"stalled", "did not answer in time", gateway.Stalled, false},
+		{"agent-away", "cannot connect to agent", gateway.AgentAway, false},
+		{"unavailable", "503", gateway.Unavailable, true},
+	} {
+		t.Run(outage.name, func(t *testing.T) {
+			t.Parallel()
+			g := newGatewayRig(t, fleet.GatewayOptions{Name: "outage-" + outage.name, Unprobed: !outage.probed})
+			var mark int
+			g.surviveOutage(outage.cause, func() { g.SetMode(outage.mode) }, func() {
+				mark = len(g.Requests())
+				g.SetMode(gateway.Up)
+			})
+			assert.Zero(t, g.count(mark, gatewayListOf("configmaps")), "the watch resumes without a list")
+			assert.Empty(t, env.Cloud.Gateway.Unprefixed())
+		})
+	}
+	t.Run("refused", func(t *testing.T) {
+		t.Parallel()
+		g, relay := newGatewayRig(t, fleet.GatewayOptions{Name: "outage-refused", Unprobed: true}), fleettest.NewRelay(t, spoke)
+		g.Entry.Server = relay.URL
+		g.Entry.Config = spoke.SecretConfig(fmt.Sprintf(`"bearerToken": %q`, env.Cloud.Google.NewToken(g.Account)))
+		g.surviveOutage("refused the connection",
+			func() { require.NoError(t, relay.Set(fleet.Refuse)) }, func() { require.NoError(t, relay.Set(fleet.Pass)) })
+	})
+}
+
+func (g *gatewayRig) surviveOutage(cause string, begin, end func()) {
+	t := g.t
+	manifests := []string{outageService, gatewayConfigMap("edited", "git"), gatewayConfigMap("deleted", "git")}
+	g.deploy(append(manifests, gatewayConfigMap("pruned", "git"))...)
+	before := g.waitForSynced()
+	linesBefore := len(g.logLines(""))
+
+	begin()
+	g.waitForStatus("Failed", cause)
+	g.tamper("edited")
+	require.NoError(t, spoke.Client.CoreV1().ConfigMaps(g.Name).Delete(t.Context(), "deleted", metav1.DeleteOptions{}))
+	g.commit(append(manifests, gatewayConfigMap("added", "git"))...)
+
+	during := g.refresh()
+	assertUnseen(t, during, cause)
+	assert.Len(t, during.Resources, len(before.Resources))
+	assert.Equal(t, outageOperation(before), outageOperation(during), "no sync starts")
+	assert.Nil(t, during.Object.Object["operation"])
+
+	end()
+	for _, name := range []string{"edited", "deleted", "added"} {
+		g.waitForValue(name, "git")
+	}
+	g.waitForSynced()
+	g.waitForStatus("Successful", "")
+	_, err := spoke.Client.CoreV1().ConfigMaps(g.Name).Get(t.Context(), "pruned", metav1.GetOptions{})
+	assert.True(t, apierrors.IsNotFound(err), "pruning goes on: %v", err)
+	assert.Equal(t, 1, g.builds())
+	assert.LessOrEqual(t, len(g.logLines(""))-linesBefore, 8, "the log stays quiet")
+	assert.NotContains(t, fleettest.Must(g.argo.Controller.Log())(t), "Watch failed")
+}
+
+func outageOperation(status fleet.AppStatus) string {
+	started, _, _ := unstructured.NestedString(status.Object.Object, "status", "operationState", "startedAt")
+	return started
+}
+
+func assertUnseen(t *testing.T, status fleet.AppStatus, cause string) {
+	t.Helper()
+	assert.Equal(t, "Unknown", status.Sync.Status)
+	assert.Equal(t, "Unknown", status.Health.Status)
+	assert.Contains(t, fmt.Sprint(status.Conditions), cause)
+	require.NotEmpty(t, status.Resources)
+	for _, resource := range status.Resources {
+		assert.Equal(t, "Unknown", resource.Status, resource.Name)
+		assert.NotEqual(t, "Missing", resource.Health.Status, resource.Name)
+	}
+}
+
+// The watches stay open here, so the first to meet the 404 is a request for one object.
+func TestOutageIsNotTakenForAMissingObject(t *testing.T) {
+	t.Parallel()
+	g := newGatewayRig(t, fleet.GatewayOptions{Name: "outage-get", Unprobed: true})
+	// The cache keeps no manifest of an object that lacks the app's label, and fetches it when asked.
+	require.NoError(t, spoke.ApplyIn(t.Context(), g.Name, outageService))
+	g.start(fleet.App{}, outageService)
+	fleettest.Must(g.argo.WaitForApp(t.Context(), g.Name, "Healthy", func(s fleet.AppStatus) bool {
+		return s.Sync.Status == "OutOfSync" && s.Health.Status == "Healthy"
+	}))(t)
+
+	g.SetMode(gateway.AgentAwayUnnoticed)
+	path := "/api/v1/applications/" + g.Name + "/resource?version=v1&kind=Service&resourceName=web&namespace=" + g.Name
+	assert.ErrorContains(t, g.argo.REST(t.Context(), http.MethodGet, path, nil, nil), "cannot connect to agent")
+	assertUnseen(t, g.refresh(), "cannot connect to agent")
+
+	g.SetMode(gateway.Up)
+	fleettest.Must(g.argo.WaitForApp(t.Context(), g.Name, "Healthy", func(s fleet.AppStatus) bool { return s.Health.Status == "Healthy" }))(t)
+}
+
+func TestOutageFailsASyncWithItsCause(t *testing.T) {
+	t.Parallel()
+	g := newGatewayRig(t, fleet.GatewayOptions{Name: "outage-sync", Unprobed: true})
+	g.deploy(outageService)
+
+	g.SetMode(gateway.AgentAwayUnnoticed)
+	require.NoError(t, g.argo.REST(t.Context(), http.MethodPost, "/api/v1/applications/"+g.Name+"/sync", map[string]any{}, nil))
+	status := fleettest.Must(g.argo.WaitForApp(t.Context(), g.Name, "refused its sync", func(s fleet.AppStatus) bool {
+		return s.OperationState.Phase == "Failed" || s.OperationState.Phase == "Error"
+	}))(t)
+	operation, _, _ := unstructured.NestedMap(status.Object.Object, "status", "operationState")
+	assert.Contains(t, fmt.Sprint(operation), "cannot connect to agent")
+}
+
+func TestOutageHoldsUpAnAppsDeletion(t *testing.T) {
+	t.Parallel()
+	g := newGatewayRig(t, fleet.GatewayOptions{Name: "outage-delete", Unprobed: true})
+	g.start(fleet.App{Automated: true, Cascade: true}, gatewayConfigMap("owned", "git"),
+		"{apiVersion: v1, kind: ConfigMap, metadata: {name: hook, annotations: {argocd.argoproj.io/hook: PostDelete}}, data: {value: ran}}")
+	g.waitForSynced()
+	finalizers := fleettest.Must(g.argo.WaitForApp(t.Context(), g.Name, "given the hook's finalizers", func(s fleet.AppStatus) bool {
+		return len(s.Object.GetFinalizers()) == 3
+	}))(t).Object.GetFinalizers()
+
+	g.SetMode(gateway.AgentAway)
+	g.waitForLog("Cluster is away")
+	g.refresh()
+	require.NoError(t, g.argo.Applications().Delete(t.Context(), g.Name, metav1.DeleteOptions{}))
+	held := fleettest.Must(g.argo.WaitForApp(t.Context(), g.Name, "held up", func(s fleet.AppStatus) bool {
+		return strings.Contains(fmt.Sprint(s.Conditions), "DeletionError")
+	}))(t)
+	assert.ElementsMatch(t, finalizers, held.Object.GetFinalizers())
+
+	g.SetMode(gateway.Up)
+	g.waitForValue("hook", "ran")
+	_, err := spoke.Client.CoreV1().ConfigMaps(g.Name).Get(t.Context(), "owned", metav1.GetOptions{})
+	assert.True(t, apierrors.IsNotFound(err), "the app's object is deleted: %v", err)
+}
+
+func TestOutageAtFirstSyncHeals(t *testing.T) {
+	t.Parallel()
+	g := newGatewayRig(t, fleet.GatewayOptions{Name: "outage-first", Unprobed: true})
+	g.SetMode(gateway.AgentAway)
+	g.start(fleet.App{Automated: true}, gatewayConfigMap("first", "git"))
+	g.waitForStatus("Failed", "cannot connect to agent")
+	g.SetMode(gateway.Up)
+	g.waitForValue("first", "git")
+	g.waitForStatus("Successful", "")
+}
+
+func TestOutageOfRightsAtFirstSyncHeals(t *testing.T) {
+	t.Parallel()
+	g := newGatewayRig(t, fleet.GatewayOptions{Name: "outage-rights", Role: "system:basic-user", Unprobed: true})
+	g.start(fleet.App{Automated: true}, gatewayConfigMap("first", "git"))
+	g.waitForStatus("Failed", "cannot list resource")
+	require.NoError(t, spoke.GrantClusterRole(t.Context(), g.Account, fleet.AllNamespaces, "cluster-admin"))
+	g.waitForValue("first", "git")
+}
+
+// The controller has one worker here, which a cluster must not get to keep.
+func TestOutageLeavesOtherClustersAlone(t *testing.T) {
+	t.Parallel()
+	argo := fleettest.StartArgoCD(t, env, fleet.ArgoCDOptions{
+		Namespace: "outage-workers", Env: withHubIdentity(),
+		Args:     map[fleet.Component][]string{fleet.Controller: {"--status-processors=1"}},
+		Settings: map[string]string{"resource.inclusions": `[{apiGroups: [""], kinds: [ConfigMap], clusters: ["*"]}]`},
+	})
+	rig := func(name string) *gatewayRig {
+		options := fleet.GatewayOptions{Name: name, HubAccount: hubAccount, Unprobed: true}
+		return &gatewayRig{fleettest.Must(argo.NewGatewayCluster(t.Context(), spoke, options))(t), t, argo}
+	}
+	healthy, throttled := rig("outage-healthy"), rig("outage-held")
+	healthy.deploy(gatewayConfigMap("edited", "git"))
+
+	// The quota lasts for discovery, and then holds the build, which has the cache's lock, for an hour.
+	env.Cloud.Gateway.SetQuota(throttled.Project, 6, gatewayLongWindow)
+	throttled.start(fleet.App{Automated: true}, gatewayConfigMap("never", "git"))
+	throttled.waitForStatus("Failed", "429")
+	throttled.refresh()
+	healthy.tamper("edited")
+	healthy.waitForValue("edited", "git")
+	healthy.waitForStatus("Successful", "")
+
+	// Removing the cluster must not block the one goroutine that follows all cluster Secrets.
+	require.NoError(t, argo.DeleteClusterSecret(t.Context(), throttled.Name))
+	throttled.waitForLog("Invalidated cluster")
+	require.NoError(t, argo.DeleteClusterSecret(t.Context(), healthy.Name))
+	fleettest.Eventually(t, "the removed cluster's watches to end", func(context.Context) error {
+		if open := healthy.InFlight(); open > 0 {
+			return fmt.Errorf("%d are open", open)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,149 @@
+package suite
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/argocd-keyless/argocd-keyless/test/e2e/cloud/gateway"
+	"github.com/argocd-keyless/argocd-keyless/test/e2e/fleet"
+	"github.com/argocd-keyless/argocd-keyless/test/e2e/fleet/fleettest"
+)
+
+// gatewayRig is a gateway-fronted entry of the shared installation. Its app, namespace and git
+// folder have its name.
+type gatewayRig struct {
+	*fleet.GatewayCluster
+	t    *testing.T
+	argo *fleet.ArgoCD
+}
+
+func newGatewayRig(t *testing.T, options fleet.GatewayOptions) *gatewayRig {
+	t.Helper()
+	argo := sharedArgoCD(t)
+	options.HubAccount = hubAccount
+	g := &gatewayRig{fleettest.Must(argo.NewGatewayCluster(t.Context(), spoke, options))(t), t, argo}
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("the controller's lines about the cluster:\n%s", strings.Join(g.logLines(""), "\n"))
+		}
+		// Either may be gone already.
+		_ = argo.Applications().Delete(context.Background(), g.Name, metav1.DeleteOptions{})
+		_ = argo.DeleteClusterSecret(context.Background(), g.Name)
+	})
+	return g
+}
+
+func gatewayConfigMap(name, value string) string {
+	return fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}, data: {value: %s}}", name, value)
+}
+
+func (g *gatewayRig) commit(manifests ...string) {
+	g.t.Helper()
+	fleettest.Must(env.Git.Commit(map[string]string{g.Name + "/all.yaml": "---\n" + strings.Join(manifests, "\n---\n")}))(g.t)
+}
+
+// start adds the cluster and the app.
+func (g *gatewayRig) start(app fleet.App, manifests ...string) {
+	g.t.Helper()
+	g.commit(manifests...)
+	require.NoError(g.t, g.Add(g.t.Context()))
+	app.Name, app.Server, app.Namespace = g.Name, g.Entry.Server, g.Name
+	// The repo server remembers HEAD, which may be older than this commit.
+	app.Annotations = map[string]string{"argocd.argoproj.io/refresh": "normal"}
+	require.NoError(g.t, g.argo.ApplyApp(g.t.Context(), app))
+}
+
+// deploy starts a self-healing app and waits until it is Synced.
+func (g *gatewayRig) deploy(manifests ...string) {
+	g.t.Helper()
+	g.start(fleet.App{Automated: true}, manifests...)
+	g.waitForSynced()
+}
+
+func (g *gatewayRig) waitForSynced() fleet.AppStatus {
+	g.t.Helper()
+	return fleettest.Must(g.argo.WaitForSynced(g.t.Context(), g.Name))(g.t)
+}
+
+func (g *gatewayRig) refresh() fleet.AppStatus {
+	g.t.Helper()
+	return fleettest.Must(g.argo.RefreshApp(g.t.Context(), g.Name))(g.t)
+}
+
+func (g *gatewayRig) waitForStatus(status, text string) {
+	g.t.Helper()
+	fleettest.Eventually(g.t, "the cluster to be "+status+" with "+text, func(ctx context.Context) error {
+		entry, err := g.argo.WaitForCluster(ctx, g.Name, status)
+		if err == nil && !strings.Contains(entry.Info.ConnectionState.Message, text) {
+			return fmt.Errorf("the message is %q", entry.Info.ConnectionState.Message)
+		}
+		return err
+	})
+}
+
+func (g *gatewayRig) tamper(name string) {
+	g.t.Helper()
+	fleettest.Must(spoke.Client.CoreV1().ConfigMaps(g.Name).Patch(g.t.Context(), name, types.MergePatchType,
+		[]byte(`{"data": {"value": "tampered"}}`), metav1.PatchOptions{}))(g.t)
+}
+
+func (g *gatewayRig) waitForValue(name, value string) {
+	g.t.Helper()
+	fleettest.Eventually(g.t, "ConfigMap "+name+" to hold "+value, func(ctx context.Context) error {
+		object, err := spoke.Client.CoreV1().ConfigMaps(g.Name).Get(ctx, name, metav1.GetOptions{})
+		if err == nil && object.Data["value"] != value {
+			status, _ := g.argo.AppStatus(ctx, g.Name)
+			return fmt.Errorf("it holds %q; the app has %s", object.Data["value"], status)
+		}
+		return err
+	})
+}
+
+// logLines returns what the controller's cache has logged about the cluster.
+func (g *gatewayRig) logLines(text string) []string {
+	return slices.DeleteFunc(strings.Split(fleettest.Must(g.argo.Controller.Log())(g.t), "\n"), func(line string) bool {
+		return !strings.Contains(line, ` server="`+g.Entry.Server+`"`) || !strings.Contains(line, text)
+	})
+}
+
+func (g *gatewayRig) waitForLog(text string) {
+	g.t.Helper()
+	g.waitFor("the controller to log "+text, func() bool { return len(g.logLines(text)) > 0 })
+}
+
+func (g *gatewayRig) waitFor(what string, done func() bool) {
+	g.t.Helper()
+	fleettest.Eventually(g.t, what, func(context.Context) error {
+		if !done() {
+			return fmt.Errorf("not yet")
+		}
+		return nil
+	})
+}
+
+// builds counts how often the cluster's cache was filled from nothing.
+func (g *gatewayRig) builds() int { return len(g.logLines("Start syncing cluster")) }
+
+// count looks at the gateway's requests from the given index on.
+func (g *gatewayRig) count(from int, match func(gateway.Request) bool) int {
+	return len(slices.DeleteFunc(g.Requests()[from:], func(r gateway.Request) bool { return !match(r) }))
+}
+
+func gatewayWatchOf(resource string) func(gateway.Request) bool {
+	return func(r gateway.Request) bool {
+		return strings.HasSuffix(r.Path, "/"+resource) && strings.Contains(r.Query, "watch=true") && r.Status == 200
+	}
+}
+
+func gatewayListOf(resource string) func(gateway.Request) bool {
+	return func(r gateway.Request) bool {
+		return strings.HasSuffix(r.Path, "/"+resource) && strings.Contains(r.Query, "limit=")
+	}
+}
