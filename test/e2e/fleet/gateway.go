@@ -79,7 +79,9 @@ func (g *GatewayCluster) TimeRecovery(ctx context.Context, mode gateway.Mode, ou
 	if err := g.Add(ctx); err != nil {
 		return 0, err
 	}
-	if err := g.argo.ApplyApp(ctx, App{Name: g.Name, Server: g.URL(), Namespace: g.Name, Automated: true}); err != nil {
+	// The repo server remembers HEAD, which may be older than this commit.
+	refresh := map[string]string{"argocd.argoproj.io/refresh": "normal"}
+	if err := g.argo.ApplyApp(ctx, App{Name: g.Name, Server: g.URL(), Namespace: g.Name, Automated: true, Annotations: refresh}); err != nil {
 		return 0, err
 	}
 	if err := g.waitUntilWell(ctx); err != nil {

@@ -106,12 +106,30 @@ metadata: {name: pending, labels: {app.kubernetes.io/instance: terminal-gateway}
 		g.assertTerminalFails(t, func() *terminalTab { return g.openTerminal(t, "debian", "sidecar") }, "PodUnavailable", "has no container")
 	})
 	t.Run("all streams are taken", func(t *testing.T) {
+		var tabs []*terminalTab
 		for range 10 {
-			open(t, "debian")().waitForSize(100, 30)
+			tab := open(t, "debian")()
+			tab.waitForSize(100, 30)
+			tabs = append(tabs, tab)
 		}
 		mark := len(g.Requests())
 		g.assertTerminalFails(t, open(t, "debian"), "Throttled", "Close a terminal")
 		assert.Equal(t, []string{"websocket bash"}, g.execs(mark))
+		for _, tab := range tabs {
+			tab.enter("exit")
+			tab.waitForClose()
+		}
+	})
+	t.Run("a message that Argo CD does not know", func(t *testing.T) {
+		g.assertTerminalFails(t, func() *terminalTab {
+			tab := open(t, "debian")()
+			require.NoError(t, tab.socket.WriteJSON(map[string]string{"operation": "print"}))
+			return tab
+		}, "SessionEnded", "print")
+	})
+	t.Run("logs pass the gateway too", func(t *testing.T) {
+		args := []string{"app", "logs", g.Name, "--kind=Pod", "--name=debian", "--namespace=" + g.Name}
+		assert.Contains(t, fleettest.Must(g.argo.CLI().Run(t.Context(), args...))(t).Stdout, "debian has started")
 	})
 	t.Run("the agent is away", func(t *testing.T) {
 		g.SetMode(gateway.AgentAway)
