@@ -7,6 +7,7 @@ import (
 
 	enginecache "github.com/argoproj/gitops-engine/pkg/cache"
 
+	"github.com/argocd-keyless/argocd-keyless/controller/healing"
 	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
 )
 
@@ -33,6 +34,7 @@ func (c Caches) drop(server string) bool {
 	defer c.Lock.Unlock()
 	if cache := c.ByServer[server]; cache != nil {
 		delete(c.ByServer, server)
+		healing.Close(cache)
 		go cache.Invalidate()
 	}
 	return c.Links.cut(server)
