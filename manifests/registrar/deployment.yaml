@@ -17,13 +17,11 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: registrar
-          # Named like the other components' image, so that one images: entry replaces them all.
-          # Stock's image has no registrar.
-          image: quay.io/argoproj/argocd
+          # Named as in ../image, so that one images: entry says where all of them are.
+          image: argocd-keyless:v2.14.21-keyless.0.1.0
           command: [/usr/local/bin/argocd]
           args: [--source-namespaces=clusters]
           env:
-            # The image has no link of this name.
             - {name: ARGOCD_BINARY_NAME, value: argocd-cluster-registrar}
           ports:
             - {name: metrics, containerPort: 8080}

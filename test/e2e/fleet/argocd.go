@@ -32,6 +32,8 @@ type ArgoCDOptions struct {
 	ControllerShards, Servers int
 	// ApplicationSets also starts the ApplicationSet controller.
 	ApplicationSets bool
+	// Install is a whole rendered installation, applied in place of upstream's RBAC.
+	Install string
 }
 
 // ArgoCD is one installation on the hub, with its own namespace and Redis. The embedded Session is
@@ -98,7 +100,10 @@ func (a *ArgoCD) start(ctx context.Context, binary string) (err error) {
 	if err := a.fleet.Hub.CreateNamespace(ctx, a.Namespace); err != nil {
 		return err
 	}
-	if err := Parallel(ctx, a.installRBAC, a.installSettings, a.createCorePods); err != nil {
+	if err := Parallel(ctx, a.installSettings, a.createCorePods); err != nil {
+		return err
+	}
+	if err := a.installRBAC(ctx); err != nil {
 		return err
 	}
 	if err := a.startComponents(ctx); err != nil {

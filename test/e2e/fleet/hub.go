@@ -57,6 +57,9 @@ func (f *Fleet) upstreamObjects(patterns ...string) ([]*unstructured.Unstructure
 
 // installRBAC gives the components the ServiceAccounts and rights of upstream's install.yaml.
 func (a *ArgoCD) installRBAC(ctx context.Context) error {
+	if a.options.Install != "" {
+		return a.fleet.Hub.ApplyIn(ctx, a.Namespace, a.options.Install)
+	}
 	patterns := []string{"cluster-rbac/server/argocd-*.yaml", "cluster-rbac/application-controller/argocd-*.yaml"}
 	for _, dir := range []string{"server", "application-controller-roles", "applicationset-controller"} {
 		patterns = append(patterns, "base/"+dir+"/*-sa.yaml", "base/"+dir+"/*-role*.yaml")

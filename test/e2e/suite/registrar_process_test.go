@@ -46,7 +46,7 @@ func TestRegistrarManifests(t *testing.T) {
 	const namespace = "reg-manifests"
 	overlay, root := t.TempDir(), fleettest.Must(fleet.RepositoryRoot())(t)
 	component := fleettest.Must(filepath.Rel(overlay, filepath.Join(root, "manifests", "registrar")))(t)
-	kustomization := fmt.Sprintf("namespace: %s\ncomponents: [%s]\nimages: [{name: quay.io/argoproj/argocd, newName: example.com/keyless}]", namespace, component)
+	kustomization := fmt.Sprintf("namespace: %s\ncomponents: [%s]\nimages: [{name: argocd-keyless, newName: example.com/keyless}]", namespace, component)
 	require.NoError(t, os.WriteFile(filepath.Join(overlay, "kustomization.yaml"), []byte(kustomization), 0o600))
 	rendered := fleettest.Must(krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), overlay))(t)
 	require.NoError(t, env.Hub.CreateNamespace(t.Context(), namespace))
@@ -54,7 +54,7 @@ func TestRegistrarManifests(t *testing.T) {
 
 	deployment := fleettest.Must(env.Hub.Client.AppsV1().Deployments(namespace).Get(t.Context(), string(fleet.ClusterRegistrar), metav1.GetOptions{}))(t)
 	container := deployment.Spec.Template.Spec.Containers[0]
-	assert.Equal(t, "example.com/keyless", container.Image)
+	assert.Contains(t, container.Image, "example.com/keyless:")
 	assert.Equal(t, "ARGOCD_BINARY_NAME="+string(fleet.ClusterRegistrar), container.Env[0].Name+"="+container.Env[0].Value)
 
 	r := startRegistrarRig(t, env.Hub, fleet.RegistrarOptions{Namespace: namespace, SourceNamespaces: []string{"clusters"}, Args: container.Args})

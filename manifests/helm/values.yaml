@@ -1,0 +1,9 @@
+# Values for a release of the argo-cd chart that installs Argo CD v2.14. See docs/install.md.
+global:
+  image:
+    # Put your registry in front.
+    repository: argocd-keyless
+    tag: v2.14.21-keyless.0.1.0
+  # The repo server does not authenticate its callers, and the chart's default leaves it open.
+  networkPolicy:
+    create: true

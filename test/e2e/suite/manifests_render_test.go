@@ -1,0 +1,155 @@
+package suite
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/api/resmap"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+	"sigs.k8s.io/yaml"
+
+	"github.com/argocd-keyless/argocd-keyless/test/e2e/fleet"
+	"github.com/argocd-keyless/argocd-keyless/test/e2e/fleet/fleettest"
+)
+
+// manifestsIdentity is the ConfigMap of docs/install.md, with a key for each cloud.
+const manifestsIdentity = `
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: argocd-keyless-identity
+  annotations: {config.kubernetes.io/local-config: "true"}
+data: {roleARN: ROLE_ARN, serviceAccount: SERVICE_ACCOUNT, clientID: CLIENT_ID}
+`
+
+func manifestsRead(t *testing.T, path string) []byte {
+	t.Helper()
+	return fleettest.Must(os.ReadFile(filepath.Join(fleettest.Must(fleet.RepositoryRoot())(t), path)))(t)
+}
+
+// manifestsRender builds a kustomization beside one of upstream's installs and a copy of manifests/.
+func manifestsRender(t *testing.T, install, kustomization string) (resmap.ResMap, error) {
+	t.Helper()
+	dir := t.TempDir()
+	ours := os.DirFS(filepath.Join(fleettest.Must(fleet.RepositoryRoot())(t), "manifests"))
+	require.NoError(t, os.CopyFS(filepath.Join(dir, "manifests"), ours))
+	// The CRDs are most of the text, and no component touches them.
+	var upstream []string
+	for document := range strings.SplitSeq(string(manifestsRead(t, ".build/argo-cd/manifests/"+install)), "\n---\n") {
+		if !strings.Contains(document, "\nkind: CustomResourceDefinition\n") {
+			upstream = append(upstream, document)
+		}
+	}
+	for name, text := range map[string]string{
+		"install.yaml": strings.Join(upstream, "\n---\n"), "identity.yaml": manifestsIdentity, "kustomization.yaml": kustomization,
+	} {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+	}
+	return krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), dir)
+}
+
+// manifestsObject decodes the one object of a kind, which is a pattern, and a name.
+func manifestsObject[T any](t *testing.T, rendered resmap.ResMap, kind, name string) (object T) {
+	t.Helper()
+	for _, resource := range rendered.Resources() {
+		if resource.GetName() == name && regexp.MustCompile("^("+kind+")$").MatchString(resource.GetKind()) {
+			require.NoError(t, yaml.Unmarshal([]byte(resource.MustYaml()), &object))
+			return object
+		}
+	}
+	require.Failf(t, "not rendered", "%s %s", kind, name)
+	return object
+}
+
+type manifestsChartWorkload struct {
+	ServiceAccount struct{ Annotations map[string]string }
+	PodLabels      map[string]string
+}
+
+func TestManifestsImageChangesNothingElse(t *testing.T) {
+	t.Parallel()
+	var chart struct {
+		Global struct {
+			Image         struct{ Repository, Tag string }
+			NetworkPolicy struct{ Create bool }
+		}
+	}
+	require.NoError(t, yaml.UnmarshalStrict(manifestsRead(t, "manifests/helm/values.yaml"), &chart))
+	require.True(t, chart.Global.NetworkPolicy.Create, "the repo server's NetworkPolicy stays on")
+	version := fleettest.Must(sharedArgoCD(t).CLI().Run(t.Context(), "version", "--client", "--short"))(t).Stdout
+	require.Equal(t, chart.Global.Image.Repository+":"+chart.Global.Image.Tag,
+		strings.NewReplacer("argocd: ", "argocd-keyless:", "+", "-", "\n", "").Replace(version), "the name that `make image` gives")
+
+	official := regexp.MustCompile(`image: \S+/argoproj/argocd:\S+`)
+	for _, install := range []string{"install.yaml", "namespace-install.yaml", "core-install.yaml", "ha/install.yaml", "install-with-hydrator.yaml"} {
+		stock := fleettest.Must(manifestsRender(t, install, "resources: [install.yaml]"))(t)
+		ours := fleettest.Must(manifestsRender(t, install, `
+resources: [install.yaml]
+components: [manifests/image]
+images: [{name: argocd-keyless, newName: registry.example/argocd-keyless}]`))(t)
+		before := string(fleettest.Must(stock.AsYaml())(t))
+		require.Regexp(t, official, before)
+		require.Equal(t, official.ReplaceAllString(before, "image: registry.example/argocd-keyless:"+chart.Global.Image.Tag),
+			string(fleettest.Must(ours.AsYaml())(t)), install)
+	}
+}
+
+func TestManifestsIdentityGoesToTheServerAndControllerOnly(t *testing.T) {
+	t.Parallel()
+	for cloud, want := range map[string]struct{ annotation, value string }{
+		"eks": {"eks.amazonaws.com/role-arn", "ROLE_ARN"},
+		"gke": {"iam.gke.io/gcp-service-account", "SERVICE_ACCOUNT"},
+		"aks": {"azure.workload.identity/client-id", "CLIENT_ID"},
+	} {
+		component := fmt.Sprintf("\ncomponents: [manifests/identity/%s]", cloud)
+		_, err := manifestsRender(t, "install.yaml", "resources: [install.yaml]"+component)
+		require.ErrorContains(t, err, "argocd-keyless-identity", "no placeholder is ever deployed")
+
+		rendered := fleettest.Must(manifestsRender(t, "install.yaml", "resources: [install.yaml, identity.yaml]"+component))(t)
+		require.Equal(t, 2, strings.Count(string(fleettest.Must(rendered.AsYaml())(t)), want.value), cloud)
+
+		var chart struct{ Controller, Server manifestsChartWorkload }
+		require.NoError(t, yaml.UnmarshalStrict(manifestsRead(t, "manifests/helm/"+cloud+".yaml"), &chart))
+		for name, values := range map[string]manifestsChartWorkload{"argocd-application-controller": chart.Controller, "argocd-server": chart.Server} {
+			annotations := manifestsObject[corev1.ServiceAccount](t, rendered, "ServiceAccount", name).Annotations
+			require.Equal(t, map[string]string{want.annotation: want.value}, annotations)
+			require.Equal(t, annotations, values.ServiceAccount.Annotations)
+
+			const optIn = "azure.workload.identity/use"
+			labels := manifestsObject[appsv1.Deployment](t, rendered, "Deployment|StatefulSet", name).Spec.Template.Labels
+			require.Equal(t, cloud == "aks", labels[optIn] == "true")
+			require.Equal(t, labels[optIn], values.PodLabels[optIn])
+		}
+	}
+}
+
+func TestManifestsHelmImpersonationIsTheComponent(t *testing.T) {
+	t.Parallel()
+	type workload struct {
+		ClusterRoleRules struct {
+			Enabled bool
+			Rules   []rbacv1.PolicyRule
+		}
+	}
+	var chart struct {
+		Configs            struct{ CM map[string]string }
+		Controller, Server workload
+	}
+	require.NoError(t, yaml.UnmarshalStrict(manifestsRead(t, "manifests/helm/impersonation.yaml"), &chart))
+	rendered := fleettest.Must(manifestsRender(t, "install.yaml", "resources: [install.yaml]\ncomponents: [manifests/impersonation/hub]"))(t)
+
+	require.Equal(t, manifestsObject[corev1.ConfigMap](t, rendered, "ConfigMap", "argocd-cm").Data, chart.Configs.CM)
+	for name, values := range map[string]workload{"argocd-application-controller": chart.Controller, "argocd-server": chart.Server} {
+		require.True(t, values.ClusterRoleRules.Enabled)
+		require.Equal(t, manifestsObject[rbacv1.ClusterRole](t, rendered, "ClusterRole", name).Rules, values.ClusterRoleRules.Rules)
+	}
+}
