@@ -1,8 +1,51 @@
 # Packages, the image, and the checks against upstream. The Makefile includes this file.
-.PHONY: stock
+.PHONY: install dist image image-files stock patch-list importer test-release test-compat test-upstream
+
+PREFIX ?= /usr/local
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+IMAGE ?= argocd-keyless:$(subst +,-,$(VERSION))
+IMAGE_PLATFORMS ?= linux/$(shell go env GOARCH)
+RELEASE := GOWORK=off go build -o .build/bin/release ./hack/release && .build/bin/release
+
+install: build
+	@$(RELEASE) install -out '$(patsubst ~/%,$(HOME)/%,$(DESTDIR)$(PREFIX)/bin)'
+
+dist: patched
+	@$(RELEASE) dist -out dist -version $(KEYLESS_VERSION) -platforms '$(PLATFORMS)' -ldflags '$(LDFLAGS)' -ui-from '$(UI_FROM)'
+
+image: patched
+	@$(RELEASE) image -engine '$(ENGINE)' -image '$(IMAGE)' -base '$(ARGOCD_IMAGE)' -platforms '$(IMAGE_PLATFORMS)' -- \
+		--build-arg 'COMMIT=$(COMMIT)' --build-arg 'DATE=$(DATE)' $(if $(GO_IMAGE),--build-arg 'GO_IMAGE=$(GO_IMAGE)') $(IMAGE_FLAGS)
+
+# The Dockerfile runs this.
+image-files: patched
+	@$(RELEASE) image-files -out dist/image -platforms '$(IMAGE_PLATFORMS)' -ldflags '$(LDFLAGS)' -ui-from '$(UI_FROM)'
 
 # Stock keeps one patch, without which its controller would listen on every interface.
 STOCK_LDFLAGS := $(subst extraBuildInfo=argocd-keyless,extraBuildInfo=,$(subst +keyless.$(KEYLESS_VERSION),,$(LDFLAGS)))
 stock:
 	@$(PATCH) copy stock '*-controller-listen-address.patch'
 	@GOWORK='$(CURDIR)/.build/stock/go.work' $(BUILD) dist/stock/argocd ./hack/stock -ldflags '$(STOCK_LDFLAGS)'
+
+patch-list:
+	@$(PATCH) list
+
+# The commands of docs/library.md. They download modules, which no test may.
+importer: library := github.com/argocd-keyless/argocd-keyless
+importer:
+	rm -rf .build/importer && mkdir -p .build && cp -R test/release/testdata/importer .build/importer
+	cd .build/importer && export GOWORK=off && go mod init example.com/importer && \
+		go mod edit -require $(library)@v0.0.0 -replace '$(library)=$(CURDIR)' && go mod tidy
+
+# These tests build the last commit, so they get Go's caches, and nothing else of the environment.
+test-release: fleet importer
+	go test -exec "'$(CURDIR)/hack/scrubbed.sh' 'GOCACHE=$$(go env GOCACHE)' 'GOMODCACHE=$$(go env GOMODCACHE)'" \
+		-count=1 -v -timeout 90m ./test/release -release $(RELEASE_FLAGS)
+
+test-compat: fleet stock
+	go test $(SCRUBBED) -count=1 -v -timeout 30m ./test/compat -stock '$(CURDIR)/dist/stock/argocd' $(COMPAT_FLAGS)
+
+# PACKAGES='argo-cd/util/db' narrows it down.
+test-upstream: patched
+	@$(PATCH) copy unpatched && $(PATCH) copy patched '*'
+	@GOWORK=off go build -o .build/bin/upstreamtest ./hack/upstreamtest && .build/bin/upstreamtest $(PACKAGES)

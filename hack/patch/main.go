@@ -4,6 +4,7 @@
 //	patch save NAME [FILE...]  fold the edits made under .build into patches/NAME.patch
 //	patch rebase               move the patches to the versions that go.mod now requires
 //	patch copy NAME [GLOB...]  write .build/NAME/go.work, for other copies with only these patches
+//	patch list                 bring the table in docs/patches.md up to date
 //
 // Every patch is a unified diff against the untouched module, so patches do not depend on each
 // other's order and one can be dropped without renumbering the lines of the rest.
@@ -37,6 +38,8 @@ func run(args []string) error {
 		return w.rebase(download)
 	case len(args) >= 2 && args[0] == "copy":
 		return w.copyWith(args[1], args[2:])
+	case len(args) == 1 && args[0] == "list":
+		return w.list()
 	}
-	return errors.New("usage: patch apply | patch save NAME [FILE...] | patch rebase | patch copy NAME [GLOB...]")
+	return errors.New("usage: patch apply | patch save NAME [FILE...] | patch rebase | patch copy NAME [GLOB...] | patch list")
 }

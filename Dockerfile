@@ -1,0 +1,23 @@
+# The official Argo CD image with our binary in place of its own. `make image` passes the official
+# image's full name, which it reads from upstream's manifests.
+ARG ARGOCD_IMAGE=argoproj/argocd:v2.14.21
+ARG GO_IMAGE=golang:1.26
+
+FROM ${ARGOCD_IMAGE} AS official
+
+# Go cross-compiles and the last stage runs nothing, so no architecture needs emulation.
+FROM --platform=$BUILDPLATFORM ${GO_IMAGE} AS build
+WORKDIR /src
+COPY . .
+COPY --from=official /usr/local/bin/argocd /official/argocd
+ARG TARGETARCH
+ARG COMMIT=unknown
+ARG DATE=1970-01-01T00:00:00Z
+RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache/go-build \
+    make image-files UI_FROM=/official/argocd IMAGE_PLATFORMS="linux/$TARGETARCH" COMMIT="$COMMIT" DATE="$DATE"
+
+# Its tools, user, environment and entry point stay as they are.
+FROM official
+COPY --from=build /src/dist/image/ /usr/local/bin/
+COPY LICENSE NOTICE /usr/share/doc/argocd-keyless/
+LABEL org.opencontainers.image.title=argocd-keyless org.opencontainers.image.licenses=Apache-2.0

@@ -1,0 +1,1 @@
+document.title = "stand-in UI";
