@@ -62,6 +62,14 @@ func TestAPassingOutageIsRetried(t *testing.T) {
 	newProcess().requireAcceptedAs(t, app, azure.Config{})
 }
 
+func TestARejectionNamesTheTokensTenant(t *testing.T) {
+	app := becomeWorkload(t)
+	source := azure.NewSource(azure.Config{}, "", newProcess().env)
+	token, err := source.Token(t.Context())
+	require.NoError(t, err)
+	cloudtest.RequireFailure(t, clouds, source.ExplainRejection(t.Context(), token), diagnosis.Unauthorized, app.ClientID, app.TenantID, "--enable-aad")
+}
+
 func TestPodsWithoutAWholeIdentity(t *testing.T) {
 	fails := func(reason diagnosis.Reason, mention string) {
 		t.Helper()
