@@ -22,6 +22,7 @@ import (
 
 	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
 	"github.com/argocd-keyless/argocd-keyless/pkg/outage"
+	"github.com/argocd-keyless/argocd-keyless/pkg/policy"
 	"github.com/argocd-keyless/argocd-keyless/pkg/probe"
 )
 
@@ -111,13 +112,15 @@ func (r Request) Serve(config *rest.Config, allowed []string, wanted string, ses
 	if slices.Contains(allowed, wanted) {
 		shells = []string{wanted}
 	}
-	ctx, cancel := context.WithCancel(r.HTTP.Context())
+	ctx, cancel := policy.Revocable(r.HTTP.Context())
 	defer cancel()
 	// The shell is sent an end of input first, and gets a moment to act on it.
 	browser := listen(session, func() { time.AfterFunc(closeTimeout, cancel) })
 
 	code, cause := r.runFirstShell(ctx, &executor{request: r, config: config}, shells, browser)
-	if left, err := browser.departure(); left && errors.Is(err, io.EOF) {
+	if refusal := diagnosis.From(context.Cause(ctx)); refusal != nil {
+		cause = refusal
+	} else if left, err := browser.departure(); left && errors.Is(err, io.EOF) {
 		cause = nil
 	} else if left {
 		cause = diagnosis.New(stage, SessionEnded, "Argo CD ended the session: %v", err).

@@ -47,12 +47,18 @@ func (g *gatewayRig) startPods(images map[string][]string) {
 
 func (g *gatewayRig) openTerminal(t *testing.T, pod, container string) *terminalTab {
 	t.Helper()
+	return openTerminalTab(t, g.argo, g.Name, pod, container)
+}
+
+// openTerminalTab is for an app whose pods are in the namespace of its name.
+func openTerminalTab(t *testing.T, argo *fleet.ArgoCD, app, pod, container string) *terminalTab {
+	t.Helper()
 	query := url.Values{
-		"pod": {pod}, "container": {container}, "namespace": {g.Name},
-		"appName": {g.Name}, "appNamespace": {g.argo.Namespace}, "projectName": {"default"},
+		"pod": {pod}, "container": {container}, "namespace": {app},
+		"appName": {app}, "appNamespace": {argo.Namespace}, "projectName": {"default"},
 	}
-	socket, response, err := new(websocket.Dialer).DialContext(t.Context(), "ws://"+g.argo.Addr+"/terminal?"+query.Encode(),
-		http.Header{"Cookie": {"argocd.token=" + g.argo.Token}})
+	socket, response, err := new(websocket.Dialer).DialContext(t.Context(), "ws://"+argo.Addr+"/terminal?"+query.Encode(),
+		http.Header{"Cookie": {"argocd.token=" + argo.Token}})
 	require.NoError(t, err)
 	require.NoError(t, response.Body.Close())
 	require.NoError(t, socket.SetReadDeadline(time.Now().Add(2*time.Minute)))

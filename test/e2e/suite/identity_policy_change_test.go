@@ -2,6 +2,7 @@ package suite
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -16,6 +17,7 @@ import (
 	"github.com/argocd-keyless/argocd-keyless/test/e2e/cloud/azure"
 	"github.com/argocd-keyless/argocd-keyless/test/e2e/fleet"
 	"github.com/argocd-keyless/argocd-keyless/test/e2e/fleet/fleettest"
+	"github.com/argocd-keyless/argocd-keyless/test/e2e/kubelet"
 )
 
 // identityPlugin returns an exec plugin's config, and a file that running it creates.
@@ -59,7 +61,7 @@ func (p identityTenant) testTightened(t *testing.T) {
 		p.live.waitForStreams(t, false)
 		fleettest.Eventually(t, "argocd-server to refuse", func(ctx context.Context) error {
 			if _, err := p.readLive(ctx, p.name); err == nil {
-				return fmt.Errorf("it still reads the cluster")
+				return errors.New("it still reads the cluster")
 			}
 			return nil
 		})
@@ -69,9 +71,16 @@ func (p identityTenant) testTightened(t *testing.T) {
 		assert.Error(t, err)
 		assert.Len(t, p.live.received(), before)
 	}
+	meta := metav1.ObjectMeta{Namespace: p.name, Name: "shell", Labels: map[string]string{"app.kubernetes.io/instance": p.name}}
+	meta.Annotations = map[string]string{"argocd.argoproj.io/sync-options": "Prune=false", "argocd.argoproj.io/compare-options": "IgnoreExtraneous"}
+	fleettest.Must(spoke.Kubelet.CreatePod(t.Context(), meta, kubelet.Behavior{}))(t)
 	p.deploy(t, p.name, "1")
 	p.live.waitForStreams(t, true)
+	fleettest.Must(p.RefreshApp(t.Context(), p.name))(t)
+	terminal := openTerminalTab(t, p.ArgoCD, p.name, meta.Name, kubelet.ContainerName)
+	terminal.waitForSize(100, 30)
 	p.setPolicy(t, "")
+	assert.Contains(t, terminal.waitForClose(), "(PolicyDenied)")
 	requireCutOff()
 
 	p.setPolicy(t, "", p.rule)
