@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/argocd-keyless/argocd-keyless/pkg/aws"
+	"github.com/argocd-keyless/argocd-keyless/pkg/azure"
 	"github.com/argocd-keyless/argocd-keyless/pkg/gcp"
 	"github.com/argocd-keyless/argocd-keyless/pkg/registration"
 )
@@ -101,6 +102,14 @@ func (s *sources) controlPlane(ctx context.Context, object metav1.Object) (regis
 			return registration.ControlPlane{}, err
 		}
 		return registration.ControlPlane{Provider: aws.Name, EKSName: text(plane, "spec", "eksClusterName"), Region: text(plane, "spec", "region")}, nil
+	case "AzureManagedControlPlane":
+		plane, err := s.referenced(ctx, cluster, "infrastructure."+clusterGroup, "azuremanagedcontrolplanes")
+		if err != nil {
+			return registration.ControlPlane{}, err
+		}
+		return registration.ControlPlane{Provider: azure.Name, AzureCloud: text(plane, "spec", "azureEnvironment")}, nil
+	case "AzureASOManagedControlPlane":
+		return registration.ControlPlane{Provider: azure.Name}, nil
 	case "GCPManagedControlPlane":
 		return registration.ControlPlane{Provider: gcp.Name}, nil
 	}

@@ -35,7 +35,10 @@ func (r *reconciler) connect(ctx context.Context, s *subject, settings settings,
 	if err != nil {
 		return err
 	}
-	// Before anything is sent to the cluster.
+	// Both checks come before anything is sent to the cluster.
+	if err := settings.admit(r.Rules.Project(s.source.Namespace), connection); err != nil {
+		return err
+	}
 	if s.entry == nil || serverOf(s.entry) != registration.CanonicalServer(connection.Server) {
 		if err := r.entries.checkFree(ctx, s.source, connection.Server); err != nil {
 			return err

@@ -5,23 +5,21 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 )
 
-const metricPrefix = "argocd_keyless_registrar_"
-
 var (
 	sourceStatus = prometheus.NewGaugeVec(prometheus.GaugeOpts{
-		Name: metricPrefix + "source_status", Help: "1 for each source, with its state and the reason for it.",
+		Name: "argocd_keyless_registrar_source_status", Help: "1 for each source, with its state and the reason for it.",
 	}, []string{"kind", "source_namespace", "name", "state", "reason"})
 	tokenExpiry = prometheus.NewGaugeVec(prometheus.GaugeOpts{
-		Name: metricPrefix + "token_expiry_timestamp_seconds", Help: "When the token in a source's entry expires.",
+		Name: "argocd_keyless_registrar_token_expiry_timestamp_seconds", Help: "When the token in a source's entry expires.",
 	}, []string{"kind", "source_namespace", "name"})
 	watchUp = prometheus.NewGaugeVec(prometheus.GaugeOpts{
-		Name: metricPrefix + "watch_up", Help: "Whether the last attempt to watch a kind of source in a namespace worked.",
+		Name: "argocd_keyless_registrar_watch_up", Help: "Whether the last attempt to watch a kind of source in a namespace worked.",
 	}, []string{"kind", "source_namespace"})
 	tokensIssued = prometheus.NewCounter(prometheus.CounterOpts{
-		Name: metricPrefix + "tokens_issued_total", Help: "ServiceAccount tokens obtained from workload clusters.",
+		Name: "argocd_keyless_registrar_tokens_issued_total", Help: "ServiceAccount tokens obtained from workload clusters.",
 	})
 	entryChanges = prometheus.NewCounterVec(prometheus.CounterOpts{
-		Name: metricPrefix + "entry_changes_total", Help: "Entries created, updated and removed.",
+		Name: "argocd_keyless_registrar_entry_changes_total", Help: "Entries created, updated and removed.",
 	}, []string{"action"})
 )
 

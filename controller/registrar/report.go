@@ -55,7 +55,7 @@ func waitingFor(why string) outcome {
 // refusals last until a watched object changes, so they are not retried.
 var refusals = []diagnosis.Reason{
 	registration.InvalidKubeconfig, registration.UnsafeKubeconfig, registration.InvalidSource, registration.NotAllowed,
-	registration.EntryConflict, kubeconfigMissing, diagnosis.InvalidConfig, diagnosis.PolicyDenied,
+	registration.EntryConflict, kubeconfigMissing, diagnosis.InvalidConfig, diagnosis.PolicyDenied, diagnosis.PolicyInvalid,
 }
 
 func failure(err error) outcome {

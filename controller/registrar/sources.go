@@ -96,12 +96,14 @@ func (s *sources) kubeconfig(ctx context.Context, object client.Object) (registr
 		name := object.GetName() + kubeconfigSuffix
 		if secret, err = s.secret(ctx, object.GetNamespace(), name); err != nil {
 			return registration.Kubeconfig{}, hubError("reading Secret "+name, err)
-		} else if secret == nil {
+		} else if secret == nil || stateOf(secret) == moved {
 			return registration.Kubeconfig{}, diagnosis.New(diagnosis.Config, kubeconfigMissing, "there is no Secret %s", name).
 				WithFix("The control plane's provider writes it; check that provider if it does not appear.")
 		}
 	}
-	return registration.ReadKubeconfig(secret.Data, object.GetAnnotations())
+	// The Secret's own annotations: someone who may edit the Cluster but not read this Secret must
+	// not be able to send its credential to another server.
+	return registration.ReadKubeconfig(secret.Data, secret.Annotations)
 }
 
 func hubError(action string, err error) error {

@@ -25,7 +25,7 @@ type Config struct {
 
 // TLS is a cluster config's tlsClientConfig.
 type TLS struct {
-	Insecure   bool   `json:"insecure"`
+	Insecure   bool   `json:"insecure,omitempty"`
 	ServerName string `json:"serverName,omitempty"`
 	CertData   []byte `json:"certData,omitempty"`
 	KeyData    []byte `json:"keyData,omitempty"`

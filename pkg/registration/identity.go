@@ -11,8 +11,10 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/argocd-keyless/argocd-keyless/pkg/aws"
+	"github.com/argocd-keyless/argocd-keyless/pkg/azure"
 	"github.com/argocd-keyless/argocd-keyless/pkg/gcp"
 	"github.com/argocd-keyless/argocd-keyless/pkg/keyless"
+	"github.com/argocd-keyless/argocd-keyless/pkg/oidc"
 )
 
 // Identity is a native credential that the admin lends to the sources of some namespaces.
@@ -32,7 +34,7 @@ type Identities []Identity
 // DefaultIdentities lend Argo CD's own identity at each provider to every namespace.
 func DefaultIdentities() Identities {
 	var identities Identities
-	for _, auth := range []keyless.Auth{{AWS: &aws.Config{}}, {GCP: &gcp.Config{}}} {
+	for _, auth := range []keyless.Auth{{AWS: &aws.Config{}}, {GCP: &gcp.Config{}}, {Azure: &azure.Config{}}, {OIDC: &oidc.Config{}}} {
 		identities = append(identities, Identity{Name: auth.Provider(), Namespaces: []string{AnyNamespace}, Auth: auth})
 	}
 	return identities
@@ -69,24 +71,29 @@ func (i Identity) validate() error {
 		return fmt.Errorf("namespaces is empty: list them, or %q", AnyNamespace)
 	case i.Provider() == "":
 		return errors.New("it needs one of awsAuthConfig, gcpAuthConfig, azureAuthConfig and oidcAuthConfig")
+	case i.OIDC != nil && i.OIDC.Audience != "" && len(i.Servers) == 0:
+		return errors.New("a fixed audience needs servers, since any server that gets its token can replay it at the others")
 	}
 	for _, server := range i.Servers {
 		if _, err := netip.ParsePrefix(server); err != nil && !hostPattern.MatchString(server) {
 			return fmt.Errorf("server %q is not a host, *.DOMAIN, a CIDR range or *", server)
 		}
 	}
-	return i.complete(Target{Kubeconfig: Kubeconfig{ClusterName: "example"}}).Validate("")
+	return i.complete(Target{Source: Source{Namespace: "example", Name: "example"}, Kubeconfig: Kubeconfig{ClusterName: "example"}}).Validate("")
 }
 
-var cloudDomains = map[string][]string{
-	aws.Name: {"*.eks.amazonaws.com", "*.eks.amazonaws.com.cn", "*.api.aws", "*.api.amazonwebservices.com.cn"},
-	gcp.Name: {"*.gke.goog", "connectgateway.googleapis.com", "*-connectgateway.googleapis.com"},
+var defaultServers = map[string][]string{
+	aws.Name:   {"*.eks.amazonaws.com", "*.eks.amazonaws.com.cn", "*.api.aws", "*.api.amazonwebservices.com.cn"},
+	gcp.Name:   {"*.gke.goog", "connectgateway.googleapis.com", "*-connectgateway.googleapis.com"},
+	azure.Name: {"*.azmk8s.io", "*.cx.prod.service.azk8s.cn", "*.cx.aks.containerservice.azure.us"},
+	// Each entry has an audience of its own, so its tokens are of no use anywhere else.
+	oidc.Name: {"*"},
 }
 
 func (i Identity) reaches(server string) bool {
 	patterns := i.Servers
 	if len(patterns) == 0 {
-		patterns = cloudDomains[i.Provider()]
+		patterns = defaultServers[i.Provider()]
 	}
 	return slices.ContainsFunc(patterns, func(pattern string) bool { return matchHost(pattern, hostOf(server)) })
 }

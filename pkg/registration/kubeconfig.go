@@ -29,7 +29,7 @@ type Kubeconfig struct {
 }
 
 // ReadKubeconfig finds the kubeconfig in a Secret's data, and vets its current context. The
-// annotations are the source's. No error quotes the kubeconfig.
+// annotations are that Secret's. No error quotes the kubeconfig.
 func ReadKubeconfig(data map[string][]byte, annotations map[string]string) (Kubeconfig, error) {
 	key, err := findKey(data, strings.TrimSpace(annotations[KubeconfigKey]))
 	if err != nil {

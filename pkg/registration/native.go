@@ -16,6 +16,8 @@ type ControlPlane struct {
 	Provider string
 	// EKSName and Region are those of an EKS cluster.
 	EKSName, Region string
+	// AzureCloud is that of an AKS cluster.
+	AzureCloud string
 }
 
 // Target is a cluster that is to get a native credential.
@@ -73,6 +75,14 @@ func (i Identity) complete(target Target) keyless.Auth {
 	auth, plane := i.Auth, target.ControlPlane
 	if auth.AWS != nil {
 		auth.AWS = completeAWS(*auth.AWS, plane, target.Kubeconfig)
+	}
+	if auth.Azure != nil {
+		auth.Azure = auth.Azure.Clone()
+		auth.Azure.Cloud = cmp.Or(auth.Azure.Cloud, plane.AzureCloud)
+	}
+	if auth.OIDC != nil {
+		auth.OIDC = auth.OIDC.Clone()
+		auth.OIDC.Audience = cmp.Or(auth.OIDC.Audience, target.Source.EntryName())
 	}
 	return auth
 }

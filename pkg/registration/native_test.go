@@ -11,7 +11,7 @@ import (
 const (
 	eksServer = "https://ABC.gr7.us-west-2.eks.amazonaws.com"
 	gkeServer = "https://gke-abc.europe-west1.gke.goog"
-	pinnedCA  = `"tlsClientConfig": {"insecure": false, "caData": "Q0E="}`
+	pinnedCA  = `"tlsClientConfig": {"caData": "Q0E="}`
 )
 
 func targetAt(namespace, server string, plane ControlPlane) Target {
@@ -37,7 +37,13 @@ func TestNativeConfigComesFromTheControlPlane(t *testing.T) {
 	requireConfig(t, defaults, targetAt("a", eksServer, ControlPlane{Provider: "aws", EKSName: "a_prod", Region: "us-west-2"}),
 		pinnedCA+`, "awsAuthConfig": {"clusterName": "a_prod"}`)
 	requireConfig(t, defaults, targetAt("a", eksServer, ControlPlane{}), pinnedCA+`, "awsAuthConfig": {"clusterName": "from-kubeconfig"}`)
-	requireConfig(t, defaults, targetAt("a", gkeServer, ControlPlane{Provider: "gcp"}), `"tlsClientConfig": {"insecure": false}, "gcpAuthConfig": {}`)
+	requireConfig(t, defaults, targetAt("a", gkeServer, ControlPlane{Provider: "gcp"}), `"tlsClientConfig": {}, "gcpAuthConfig": {}`)
+	requireConfig(t, defaults, targetAt("a", "https://prod.hcp.chinaeast2.cx.prod.service.azk8s.cn", ControlPlane{Provider: "azure", AzureCloud: "AzureChinaCloud"}),
+		pinnedCA+`, "azureAuthConfig": {"cloud": "AzureChinaCloud"}`)
+	requireConfig(t, defaults, targetAt("a", "https://prod.hcp.westeurope.azmk8s.io:443", ControlPlane{}), pinnedCA+`, "azureAuthConfig": {}`)
+	for _, namespace := range []string{"a", "b"} {
+		requireConfig(t, defaults, targetAt(namespace, "https://192.0.2.1:6443", ControlPlane{}), pinnedCA+`, "oidcAuthConfig": {"audience": "`+namespace+`.prod"}`)
+	}
 }
 
 func TestACloudTokenGoesOnlyToItsCloud(t *testing.T) {
@@ -83,7 +89,8 @@ func TestASourceGetsOnlyItsNamespacesIdentities(t *testing.T) {
 
 func TestMistakesInTheIdentitiesAreNamed(t *testing.T) {
 	for text, phrase := range map[string]string{
-		``:        "empty",
+		``: "empty",
+		`[{name: a, namespaces: [a], oidcAuthConfig: {audience: fleet}}]`: "needs servers",
 		`name: a`: "not a list",
 		`[{name: a, namespaces: [a], gcpAuthConfg: {}}]`:                      "gcpAuthConfg",
 		`[{namespaces: [a], gcpAuthConfig: {}}]`:                              "identity 1 needs a name",

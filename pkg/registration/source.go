@@ -24,6 +24,10 @@ const (
 	RoleKey = Prefix + "cluster-role"
 	// IdentityKey asks for one of the admin's native identities by name.
 	IdentityKey = Prefix + "identity"
+)
+
+// What the Secret that holds a kubeconfig may say about it.
+const (
 	// KubeconfigKey names the key of the Secret that holds the kubeconfig.
 	KubeconfigKey = Prefix + "kubeconfig-key"
 	// ServerKey replaces the kubeconfig's server, for one that was written for a port-forward.

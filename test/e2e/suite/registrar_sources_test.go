@@ -99,6 +99,9 @@ func TestRegistrarReadsLabelledSecrets(t *testing.T) {
 	relay := fleettest.NewRelay(t, spoke)
 	r.optIn("vcluster", map[string]string{"argocd-keyless/server": relay.URL}, map[string][]byte{"config": fleettest.Must(ignored.AdminKubeconfig())(t)})
 	assert.Equal(t, relay.URL, string(r.entry("vcluster").Data["server"]))
+	// On a Cluster, whose author may be unable to read its kubeconfig, the annotation does nothing.
+	own := r.create(fleet.CAPICluster{Name: "redirected", Annotations: map[string]string{"argocd-keyless/server": ignored.URL}})
+	assert.Equal(t, own.URL, string(r.entry("redirected").Data["server"]))
 	r.requireNoEntry("unlabelled-kubeconfig")
 	assert.Zero(t, ignored.Accepted())
 
