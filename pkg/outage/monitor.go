@@ -99,13 +99,15 @@ func (m *Monitor) Away() (cause *diagnosis.Error, changed <-chan struct{}) {
 }
 
 // MarkAway starts an outage on the word of another observer. A failure that may be that
-// observer's alone, such as a missing right, is checked first.
+// observer's alone is checked first: a missing right, or a timeout while the cluster is sending.
+// An outage would abort the very lists that make a large cluster slow.
 func (m *Monitor) MarkAway(err error) {
-	if cause := probe.Explain(err, m.direct); cause != nil && cause.Reason.Transient() {
-		m.fail(cause, 0)
-	} else {
+	cause := probe.Explain(err, m.direct)
+	if cause == nil || !cause.Reason.Transient() || cause.Reason == diagnosis.TimedOut && m.silence() < probe.DefaultTimeout {
 		m.suspect()
+		return
 	}
+	m.fail(cause, 0)
 }
 
 // RetryNow cuts the back-off short. It does not overrule Retry-After.
@@ -198,6 +200,8 @@ func (m *Monitor) announce() {
 }
 
 func (m *Monitor) heard() { m.lastHeard.Store(time.Now().UnixNano()) }
+
+func (m *Monitor) silence() time.Duration { return time.Since(time.Unix(0, m.lastHeard.Load())) }
 
 func call(hook func()) {
 	if hook != nil {

@@ -105,7 +105,8 @@ func TestOneBrokenAPIIsNoOutage(t *testing.T) {
 			assert.EqualValues(t, 1, c.logLines.Load())
 
 			// Nor does it keep a real outage from ending.
-			c.MarkAway(errors.New("i/o timeout"))
+			c.MarkAway(errors.New("connection refused"))
+			require.NotEmpty(t, c.reason())
 			time.Sleep(3 * time.Second)
 			assert.Empty(t, c.reason())
 		})
@@ -163,7 +164,11 @@ func TestRetryNowUndoesMarkAway(t *testing.T) {
 		c.MarkAway(diagnosis.New(diagnosis.Authorization, diagnosis.Forbidden, "another observer's trouble"))
 		synctest.Wait()
 		require.Empty(t, c.reason())
-		c.MarkAway(diagnosis.New(diagnosis.Network, diagnosis.TimedOut, "no answer"))
+		timedOut := diagnosis.New(diagnosis.Network, diagnosis.TimedOut, "no answer")
+		c.MarkAway(timedOut)
+		require.Empty(t, c.reason(), "a cluster that has just answered is only slow")
+		time.Sleep(6 * time.Second)
+		c.MarkAway(timedOut)
 		require.Equal(t, diagnosis.TimedOut, c.reason())
 		c.RetryNow()
 		time.Sleep(200 * time.Millisecond)

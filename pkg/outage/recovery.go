@@ -45,7 +45,7 @@ func (m *Monitor) run() {
 
 // listen notices a stall, in which no request fails.
 func (m *Monitor) listen(changed <-chan struct{}) {
-	if left := maxSilence - time.Since(time.Unix(0, m.lastHeard.Load())); left > 0 {
+	if left := maxSilence - m.silence(); left > 0 {
 		sleep(m.lifetime, left, changed)
 		return
 	}
