@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/resid"
 
 	"github.com/argocd-keyless/argocd-keyless/test/e2e/cloud/aws"
+	"github.com/argocd-keyless/argocd-keyless/test/e2e/cloud/azure"
 	"github.com/argocd-keyless/argocd-keyless/test/e2e/fleet"
 )
 
@@ -30,6 +31,8 @@ const (
 	impCredentialRefused = "the cluster's credential may not impersonate"
 	impNoMatch           = "has no matching service account"
 )
+
+var impAzureApp = azure.NewApp("imp")
 
 // impKustomize builds a kustomization in which ROOT is the repository.
 func impKustomize(kustomization string) (resmap.ResMap, error) {
@@ -101,9 +104,14 @@ var impStart = sync.OnceValues(func() (impInstallation, error) {
 	settings := config.Resources()[slices.IndexFunc(config.AllIds(), func(id resid.ResId) bool { return id.Name == "argocd-cm" })].GetDataMap()
 	settings["exec.enabled"] = "true"
 	settings["globalProjects"] = "[{projectName: imp-global, labelSelector: {matchLabels: {inherits: imp-global}}}]"
-	elsewhere := []string{"--application-namespaces=imp-apps-*"}
+	azureIdentity, err := env.Cloud.Azure.WorkloadIdentity(impAzureApp)
+	if err != nil {
+		return impInstallation{}, err
+	}
+	pod, elsewhere := slices.Concat(hubIdentity, azureIdentity), []string{"--application-namespaces=imp-apps-*"}
 	argo, err := env.StartArgoCD(ctx, fleet.ArgoCDOptions{
-		Namespace: impNamespace, Settings: settings, Env: withHubIdentity(),
+		Namespace: impNamespace, Settings: settings,
+		Env:  map[fleet.Component][]string{fleet.Server: pod, fleet.Controller: pod},
 		Args: map[fleet.Component][]string{fleet.Server: elsewhere, fleet.Controller: elsewhere},
 	})
 	if err != nil {
