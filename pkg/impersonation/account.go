@@ -12,10 +12,11 @@ import (
 
 // The reasons for which work for an app is refused.
 const (
-	NoMatchingAccount   diagnosis.Reason = "NoMatchingAccount"
-	InvalidMapping      diagnosis.Reason = "InvalidMapping"
-	ImpersonationDenied diagnosis.Reason = "ImpersonationDenied"
-	AccountForbidden    diagnosis.Reason = "AccountForbidden"
+	NoMatchingAccount    diagnosis.Reason = "NoMatchingAccount"
+	InvalidMapping       diagnosis.Reason = "InvalidMapping"
+	ImpersonationDenied  diagnosis.Reason = "ImpersonationDenied"
+	ImpersonationIgnored diagnosis.Reason = "ImpersonationIgnored"
+	AccountForbidden     diagnosis.Reason = "AccountForbidden"
 )
 
 const userPrefix = "system:serviceaccount:"

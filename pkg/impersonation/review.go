@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -14,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
 )
 
 const reviewTimeout = 10 * time.Second
@@ -31,6 +34,8 @@ type Reviewer struct {
 	client    kubernetes.Interface
 	resources map[schema.GroupVersion][]metav1.APIResource
 	answers   map[authorizationv1.ResourceAttributes]bool
+	// user is who the cluster says we are: nil until asked, and empty if it does not say.
+	user *string
 }
 
 // NewReviewer does no I/O.
@@ -50,6 +55,29 @@ func NewReviewer(config *rest.Config) (*Reviewer, error) {
 func (r *Reviewer) Connect(ctx context.Context) error {
 	_, err := r.allowed(ctx, authorizationv1.ResourceAttributes{Verb: "get", Resource: "namespaces"})
 	return err
+}
+
+// Confirm fails if the cluster takes us for anyone but the account, as it does behind a proxy that
+// replaces impersonation headers. Clusters before Kubernetes 1.28 do not say, and pass.
+func (r *Reviewer) Confirm(ctx context.Context, account Account) error {
+	if r.user == nil {
+		ctx, cancel := context.WithTimeout(ctx, reviewTimeout)
+		defer cancel()
+		review, err := r.client.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
+		switch {
+		case apierrors.IsNotFound(err) || apierrors.IsForbidden(err):
+			r.user = new("")
+		case err != nil:
+			return err
+		default:
+			r.user = &review.Status.UserInfo.Username
+		}
+	}
+	if *r.user == "" || *r.user == account.User() {
+		return nil
+	}
+	return diagnosis.New(diagnosis.Authorization, ImpersonationIgnored, "the cluster was asked to act as %s, but acts as %s", account.User(), *r.user).
+		WithFix("The account does not bound this app. Make the proxy before the API server pass on the Impersonate-User header.")
 }
 
 // Missing returns the needs that the cluster would refuse, such as "patch deployments.apps in web".

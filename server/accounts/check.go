@@ -47,7 +47,7 @@ const (
 	Limited Verdict = "Limited"
 	// Fallback means that no mapping matches, and the cluster's credential is allowed to stand in.
 	Fallback Verdict = "Fallback"
-	// Refused means that a sync would fail.
+	// Refused means that a sync would fail, or would not be bound by the account.
 	Refused Verdict = "Refused"
 	// Unknown means that the cluster could not be asked.
 	Unknown Verdict = "Unknown"

@@ -50,8 +50,12 @@ func review(ctx context.Context, questions []question, unreachable *sync.Map) {
 			continue
 		}
 		q.check.Verdict, q.check.Problem = Unknown, probe.Explain(err, config)
-		// An API server that answers 503 for one group may well serve the other apps.
-		if q.check.Problem.Reason != diagnosis.ServerUnavailable {
+		switch q.check.Problem.Reason {
+		case impersonation.ImpersonationIgnored:
+			q.check.Verdict = Refused
+		case diagnosis.ServerUnavailable:
+			// An API server that answers 503 for one group may well serve the other apps.
+		default:
 			unreachable.Store(q.check.Server, q.check.Problem)
 		}
 	}
@@ -59,6 +63,9 @@ func review(ctx context.Context, questions []question, unreachable *sync.Map) {
 
 func (q question) judge(ctx context.Context, reviewer *impersonation.Reviewer) error {
 	if err := reviewer.Connect(ctx); err != nil {
+		return err
+	}
+	if err := reviewer.Confirm(ctx, q.identity.Account); err != nil {
 		return err
 	}
 	forSync, err := reviewer.Missing(ctx, syncNeeds(q.app))

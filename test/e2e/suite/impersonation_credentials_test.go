@@ -5,7 +5,12 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"io"
+	"log"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"strings"
 	"testing"
 	"time"
@@ -14,7 +19,9 @@ import (
 	"github.com/stretchr/testify/require"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 
+	"github.com/argocd-keyless/argocd-keyless/test/e2e/cloud/gateway"
 	"github.com/argocd-keyless/argocd-keyless/test/e2e/cloud/google"
 	"github.com/argocd-keyless/argocd-keyless/test/e2e/fleet"
 	"github.com/argocd-keyless/argocd-keyless/test/e2e/fleet/fleettest"
@@ -63,7 +70,7 @@ func TestImpersonationWithEachCredential(t *testing.T) {
 			email := google.Email("imp", name)
 			env.Cloud.Google.AllowImpersonation(hubAccount, email)
 			env.Cloud.Google.SetGroups(email, impGroup)
-			return spoke.SecretConfig(fmt.Sprintf(`"gcpAuthConfig": {"impersonateServiceAccount": %q}`, email)), email
+			return fmt.Sprintf(`{"gcpAuthConfig": {"impersonateServiceAccount": %q}}`, email), email
 		},
 		"imp-azure": func(t *testing.T, _ string) (string, string) {
 			require.NoError(t, spoke.GrantClusterRole(t.Context(), impAzureApp.ObjectID(), fleet.AllNamespaces, "argocd-hub"))
@@ -95,6 +102,9 @@ func TestImpersonationWithEachCredential(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			n := newImpTenant(t, name, impConfigMap("web", "1"))
 			entry := fleet.ClusterSecret{Name: name, Server: fleettest.NewRelay(t, spoke).URL}
+			if name == "imp-google" {
+				entry.Server = fleettest.Must(spoke.NewGatewayLink(gateway.Membership{}))(t).URL()
+			}
 			entry.Config, n.credential = credential(t, name)
 			require.NoError(t, n.ApplyClusterSecret(t.Context(), entry))
 			t.Cleanup(func() { assert.NoError(t, n.DeleteClusterSecret(context.Background(), name)) })
@@ -103,6 +113,35 @@ func TestImpersonationWithEachCredential(t *testing.T) {
 			n.walk(fleet.App{Name: name, Project: name, Server: entry.Server, Namespace: name}, n.credential)
 		})
 	}
+}
+
+func TestImpersonationCheckNoticesAProxyThatDropsIt(t *testing.T) {
+	n := newImpTenant(t, "imp-dropped", impConfigMap("web", "1"))
+	ctx := t.Context()
+	proxy := httptest.NewTLSServer(&httputil.ReverseProxy{
+		Transport: fleettest.Must(rest.TransportFor(rest.AnonymousClientConfig(spoke.Config)))(t),
+		ErrorLog:  log.New(io.Discard, "", 0),
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.SetURL(&url.URL{Scheme: "https", Host: spoke.Addr})
+			r.Out.Header.Del("Impersonate-User")
+		},
+	})
+	t.Cleanup(func() {
+		assert.NoError(t, n.DeleteClusterSecret(context.Background(), n.name))
+		// Close would wait for the controller's watches.
+		assert.NoError(t, proxy.Listener.Close())
+		proxy.CloseClientConnections()
+	})
+	require.NoError(t, spoke.CreateServiceAccount(ctx, n.name, "credential", nil))
+	token := fleettest.Must(spoke.ServiceAccountToken(ctx, n.name, "credential"))(t)
+	config := fmt.Sprintf(`{"bearerToken": %q, "tlsClientConfig": {"insecure": true}}`, token)
+	require.NoError(t, n.ApplyClusterSecret(ctx, fleet.ClusterSecret{Name: n.name, Server: proxy.URL, Config: config}))
+	fleettest.Must(n.WaitForCluster(ctx, n.name, ""))(t)
+	n.apply(fleet.App{Name: n.name, Project: n.name, Server: proxy.URL, Namespace: n.name})
+
+	checked, exitCode := n.check(n.CLI())
+	assert.Equal(t, map[string]string{"imp/imp-dropped": "Refused ImpersonationIgnored"}, checked.verdicts())
+	assert.Equal(t, 1, exitCode)
 }
 
 func TestImpersonationInCluster(t *testing.T) {
