@@ -66,10 +66,7 @@ func (n *impTenant) terminal() string {
 		"appName": {n.name}, "appNamespace": {n.Namespace}, "projectName": {n.name},
 		"namespace": {n.name}, "pod": {"web"}, "container": {"web"}, "shell": {"sh"},
 	}
-	conn, response, err := new(websocket.Dialer).DialContext(n.t.Context(), "ws://"+n.Addr+"/terminal?"+query.Encode(), http.Header{"Cookie": {"argocd.token=" + n.Token}})
-	if errors.Is(err, websocket.ErrBadHandshake) {
-		return string(fleettest.Must(io.ReadAll(response.Body))(n.t))
-	}
+	conn, _, err := new(websocket.Dialer).DialContext(n.t.Context(), "ws://"+n.Addr+"/terminal?"+query.Encode(), http.Header{"Cookie": {"argocd.token=" + n.Token}})
 	require.NoError(n.t, err)
 	defer func() { _ = conn.Close() }()
 	require.NoError(n.t, conn.SetReadDeadline(time.Now().Add(2*time.Minute)))
@@ -129,11 +126,7 @@ func TestImpersonationCoversArgoCDServer(t *testing.T) {
 	n.setMappings(impMapping("*", n.name, impAccount))
 	for _, operation := range operations {
 		mark := time.Now()
-		if reply := operation.run(); operation.name == "terminal" {
-			assert.NotContains(t, reply, operation.success)
-		} else {
-			assert.Contains(t, reply, impAccountRefused, operation.name)
-		}
+		assert.Contains(t, operation.run(), impAccountRefused, operation.name)
 		n.audited(mark, operation.first, true)
 	}
 
@@ -144,7 +137,7 @@ func TestImpersonationCoversArgoCDServer(t *testing.T) {
 	}
 	n.grant("view")
 	mark := time.Now()
-	assert.NotContains(t, n.terminal(), "sum=42")
+	assert.Contains(t, n.terminal(), n.account+`" cannot`)
 	exec(mark, http.StatusForbidden)
 	assert.Contains(t, n.call(http.MethodPost, "/resource/actions", "Deployment", "restart"), "403 Forbidden")
 	n.audited(mark, "patch deployments", true)
