@@ -104,7 +104,14 @@ func (n *impTenant) sync(options ...string) (phase, message string) {
 		"status":    map[string]any{"operationState": nil},
 	}))(n.t)
 	fleettest.Must(n.Applications().Patch(n.t.Context(), n.name, types.MergePatchType, patch, metav1.PatchOptions{}))(n.t)
+	lastNudge := time.Now()
 	state := fleettest.Must(n.WaitForApp(n.t.Context(), n.name, "done syncing", func(s fleet.AppStatus) bool {
+		// The controller writes its own patches back to its informer, where one can replace a newer
+		// request until the app changes again.
+		if s.OperationState.Phase == "" && time.Since(lastNudge) > 5*time.Second {
+			fleettest.Must(n.RefreshApp(n.t.Context(), n.name))(n.t)
+			lastNudge = time.Now()
+		}
 		return s.Object.Object["operation"] == nil && s.OperationState.Phase != "" && s.OperationState.Phase != "Running"
 	}))(n.t).OperationState
 	return state.Phase, state.Message
