@@ -38,16 +38,18 @@ func refusal(code int, body []byte) error {
 		status.Message = parsed.Message
 	} else if parsed.Error.Status != "" {
 		status.Message = parsed.Error.Message
+	} else {
+		status.Details = &metav1.StatusDetails{Causes: []metav1.StatusCause{{Type: metav1.CauseTypeUnexpectedServerResponse}}}
 	}
 	return &apierrors.StatusError{ErrStatus: status}
 }
 
 func explainAnswer(status metav1.Status, config *rest.Config) *diagnosis.Error {
-	code, message := int(status.Code), status.Message
+	code, message, foreign := int(status.Code), status.Message, false
 	if status.Details != nil {
 		for _, c := range status.Details.Causes {
 			if c.Type == metav1.CauseTypeUnexpectedServerResponse {
-				message = cmp.Or(agentAway.FindString(c.Message), message)
+				message, foreign = cmp.Or(agentAway.FindString(c.Message), message), true
 			}
 		}
 	}
@@ -71,6 +73,12 @@ func explainAnswer(status metav1.Status, config *rest.Config) *diagnosis.Error {
 	case code == http.StatusForbidden && throughGateway && refusedUser(message) == "":
 		return failed(diagnosis.Authorization, diagnosis.Forbidden,
 			"Give the Google account roles/gkehub.gatewayEditor in the fleet's project, and enable the Connect Gateway API there.")
+	case code == http.StatusForbidden && gcp.UsesPublicRoots(config.Host) && refusedUser(message) == "":
+		return failed(diagnosis.Authorization, diagnosis.Forbidden,
+			"Give the Google account a role with container.clusters.connect, and allow external traffic to the DNS endpoint.")
+	case code == http.StatusForbidden && foreign && message == "":
+		return failed(diagnosis.Network, diagnosis.NotKubernetes,
+			"That refusal is not an API server's. Check server, and that any firewall, proxy or load balancer before it admits the hub.")
 	case code == http.StatusForbidden:
 		return failed(diagnosis.Authorization, diagnosis.Forbidden, "Grant that right in the cluster's RBAC.")
 	case code == http.StatusTooManyRequests && throughGateway:

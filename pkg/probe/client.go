@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -28,6 +29,8 @@ const (
 	maxAnswerBytes = 4 << 20
 	// Probes send and receive little, and a controller keeps a connection to thousands of clusters.
 	bufferBytes = 1 << 10
+	// A server changes its certificate without closing connections, so only a new one shows it.
+	maxConnectionAge = 10 * time.Minute
 )
 
 // client is one connection to a cluster. It speaks HTTP/1.1, where a request that times out takes
@@ -39,6 +42,8 @@ type client struct {
 	signed    http.RoundTripper
 	plugin    *plugin
 	timeout   time.Duration
+	// connected is the time of the last TLS handshake.
+	connected time.Time
 
 	// Of the last request:
 	timing            timing
@@ -63,7 +68,11 @@ func newClient(config *rest.Config, timeout time.Duration) (*client, error) {
 		return nil, diagnosis.New(diagnosis.Config, diagnosis.InvalidConfig, "tlsClientConfig cannot be used: %v", err).
 			WithFix("caData, certData and keyData are base64 of PEM; certData and keyData belong together, and insecure excludes caData.")
 	}
-	if config.ExecProvider != nil {
+	if config.ExecProvider != nil && !slices.Contains(pluginVersions, config.ExecProvider.APIVersion) {
+		return nil, diagnosis.New(diagnosis.Config, diagnosis.InvalidConfig, "execProviderConfig.apiVersion is missing, or not one that Argo CD's client supports").
+			WithFix("Set it to %s, whichever the plugin prints.", strings.Join(pluginVersions, " or "))
+	}
+	if runsPlugin(config) {
 		c.plugin = &plugin{config: config.ExecProvider}
 		tlsConfig = c.plugin.withCertificate(tlsConfig)
 	}
@@ -114,6 +123,9 @@ func (c *client) call(ctx context.Context, path string, body, answer any) error 
 		return err
 	}
 	defer func() { _ = resp.Body.Close() }()
+	if c.timing.handshake > 0 {
+		c.connected = time.Now()
+	}
 	if resp.TLS != nil && len(resp.TLS.VerifiedChains) > 0 {
 		c.serverCertificate = resp.TLS.PeerCertificates[0]
 	}
@@ -149,6 +161,15 @@ func newRequest(ctx context.Context, address string, body any) (*http.Request, e
 }
 
 func (c *client) close() { c.transport.CloseIdleConnections() }
+
+func (c *client) closeIfOld() {
+	if !c.connected.IsZero() && time.Since(c.connected) > maxConnectionAge {
+		c.close()
+	}
+}
+
+// scrub hides the plugin's token, which Explain does not know.
+func (c *client) scrub(text string) string { return diagnosis.Scrub(text, c.plugin.token()) }
 
 // stopwatch times the phases of one request, whose hooks run on several goroutines.
 type stopwatch struct {

@@ -33,7 +33,7 @@ type held struct {
 // Provider names the kind of a config's credential.
 func Provider(config *rest.Config) string {
 	switch {
-	case config.ExecProvider != nil:
+	case runsPlugin(config):
 		return "exec"
 	case config.AuthProvider != nil:
 		return config.AuthProvider.Name

@@ -30,6 +30,7 @@ func (e *examination) run(ctx context.Context) error {
 		e.Close()
 		return err
 	}
+	e.client.closeIfOld()
 	e.pass(diagnosis.Config, "credential: "+e.report.Provider)
 
 	var err error
@@ -59,7 +60,9 @@ func (e *examination) run(ctx context.Context) error {
 func (e *examination) configure() error {
 	config, err := e.target.Config()
 	if err == nil {
-		e.report.Provider = cmp.Or(e.report.Provider, Provider(config))
+		if e.report.Provider == "" || config.AuthProvider == nil && config.ExecProvider == nil {
+			e.report.Provider = Provider(config)
+		}
 		if e.client == nil {
 			var c *client
 			if c, err = newClient(config, e.target.Timeout); err == nil {
@@ -133,21 +136,21 @@ func (e *examination) authorize(ctx context.Context, found *findings) error {
 		return nil
 	}
 	rights := audit{client: e.client, needs: e.target.Needs}
-	err := rights.run(ctx)
-	if refused := Explain(err, e.client.config); refused != nil && refused.Reason == diagnosis.Forbidden {
-		found.warnings = append(found.warnings, *diagnosis.New(diagnosis.Authorization, diagnosis.RightsUnknown, "our rights cannot be reviewed: %s", refused.Message).
-			WithFix("Bind this identity to the ClusterRoles system:basic-user and system:discovery."))
-		e.pass(diagnosis.Authorization, "not checked")
-		return nil
-	}
-	if err != nil {
+	if err := rights.run(ctx); err != nil {
 		return err
 	}
 	if refused := rights.verdict(cmp.Or(found.identity, "this credential")); refused != nil {
 		return refused
 	}
 	found.witnesses.rights = rights.witnesses
-	e.pass(diagnosis.Authorization, "may list and watch what the entry needs")
+	detail := "may list and watch what the entry needs"
+	if refused := Explain(rights.unreviewed, e.client.config); refused != nil {
+		detail = "may list what the entry needs"
+		found.warnings = append(found.warnings, *diagnosis.New(diagnosis.Authorization, diagnosis.RightsUnknown,
+			"lists work, but the right to watch cannot be reviewed: %s", e.client.scrub(refused.Message)).
+			WithFix("Bind this identity to the ClusterRole system:basic-user."))
+	}
+	e.pass(diagnosis.Authorization, detail)
 	return nil
 }
 
@@ -186,7 +189,7 @@ func (e *examination) fail(ctx context.Context, err error) {
 	}
 	if failure == nil {
 		failure = Explain(err, e.client.config)
-		failure.Message = diagnosis.Scrub(failure.Message, e.client.plugin.token())
+		failure.Message = e.client.scrub(failure.Message)
 	}
 	e.report.Failure = failure
 	if failure.Stage == diagnosis.Network {

@@ -1,9 +1,9 @@
 package probe
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,7 +15,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/yaml"
 	clientauthv1 "k8s.io/client-go/pkg/apis/clientauthentication/v1"
+	"k8s.io/client-go/rest"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
@@ -28,6 +30,15 @@ const (
 )
 
 var secretVariable = regexp.MustCompile(`(?i)^[^=]*(secret|token|password|key)[^=]*=`)
+
+// pluginVersions are those for which client-go builds a client.
+var pluginVersions = []string{"client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1"}
+
+// runsPlugin follows client-go, which skips the plugin of a config that has another credential.
+func runsPlugin(config *rest.Config) bool {
+	hasCertificate := (len(config.CertData) > 0 || config.CertFile != "") && (len(config.KeyData) > 0 || config.KeyFile != "")
+	return config.ExecProvider != nil && !hasCertificate && config.BearerToken+config.BearerTokenFile+config.Username == ""
+}
 
 // plugin runs an exec credential plugin. client-go's runner cannot be cancelled, makes every user
 // of a plugin wait for one that hangs, and sends its stderr to the pod's log.
@@ -49,18 +60,16 @@ func (p *plugin) token() string {
 	return p.issued.Load().token
 }
 
-// withCertificate presents the plugin's client certificate, unless the entry has its own.
+// withCertificate presents the plugin's client certificate.
 func (p *plugin) withCertificate(config *tls.Config) *tls.Config {
 	if config == nil {
 		config = &tls.Config{MinVersion: tls.VersionTLS12}
 	}
-	if config.GetClientCertificate == nil {
-		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-			if current := p.issued.Load(); current != nil && current.certificate != nil {
-				return current.certificate, nil
-			}
-			return &tls.Certificate{}, nil
+	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+		if current := p.issued.Load(); current != nil && current.certificate != nil {
+			return current.certificate, nil
 		}
+		return &tls.Certificate{}, nil
 	}
 	return config
 }
@@ -114,7 +123,8 @@ func (p *plugin) run(ctx context.Context) ([]byte, error) {
 
 func (p *plugin) parse(output []byte) (*issued, error) {
 	var answer clientauthv1.ExecCredential
-	if json.Unmarshal(output, &answer) != nil || answer.Status == nil || answer.Status.Token+answer.Status.ClientCertificateData == "" {
+	// client-go takes YAML as well as JSON.
+	if yaml.NewYAMLOrJSONDecoder(bytes.NewReader(output), len(output)).Decode(&answer) != nil || answer.Status == nil || answer.Status.Token+answer.Status.ClientCertificateData == "" {
 		return nil, errors.New("printed no credential")
 	}
 	if answer.APIVersion != p.config.APIVersion {

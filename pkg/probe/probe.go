@@ -20,7 +20,7 @@ type Target struct {
 	// Config is called for every probe, so that its refusal shows at once. When it succeeds it must
 	// give an equal config each time, with no Transport.
 	Config func() (*rest.Config, error)
-	// Provider, if set, names the kind of credential better than the config does.
+	// Provider, if set, names the cloud behind the config's auth provider or plugin.
 	Provider string
 	Needs    Needs
 	// Warnings are added to each report.

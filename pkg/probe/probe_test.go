@@ -90,33 +90,9 @@ func TestAClusterTooOldToSayWhoWeAre(t *testing.T) {
 	assert.Nil(t, report.Failure)
 	assert.Empty(t, report.Identity)
 
-	refuse := func(user string) *diagnosis.Report {
-		config, _ := serve(t, map[string]http.HandlerFunc{
-			"selfsubjectreviews":       http.NotFound,
-			"selfsubjectaccessreviews": answer(403, fmt.Sprintf(`{"kind": "Status", "message": "User \"%s\" cannot create resource"}`, user)),
-		})
-		return probe.Once(t.Context(), targetOf(config))
-	}
-	assert.Equal(t, diagnosis.Anonymous, refuse("system:anonymous").Reason())
-	unreviewable := refuse("deployer")
-	assert.Nil(t, unreviewable.Failure)
-	assert.Equal(t, diagnosis.RightsUnknown, unreviewable.Warnings[0].Reason)
-}
-
-func TestRightsThatACloudAuthorizerCannotList(t *testing.T) {
-	for granted, reason := range map[string]diagnosis.Reason{"pods": "", "secrets": diagnosis.Forbidden} {
-		config, _ := serve(t, map[string]http.HandlerFunc{
-			"selfsubjectrulesreviews": answer(201, `{"status": {"incomplete": true}}`),
-			"selfsubjectaccessreviews": func(w http.ResponseWriter, r *http.Request) {
-				question, _ := io.ReadAll(r.Body)
-				_, _ = fmt.Fprintf(w, `{"status": {"allowed": %t}}`, strings.Contains(string(question), granted))
-			},
-			"api":  answer(200, `{"kind": "APIVersions", "versions": ["v1"]}`),
-			"apis": answer(200, `{"kind": "APIGroupList"}`),
-			"v1":   answer(200, `{"kind": "APIResourceList", "groupVersion": "v1", "resources": [{"name": "pods", "kind": "Pod", "verbs": ["list", "watch"]}]}`),
-		})
-		assert.Equal(t, reason, probe.Once(t.Context(), targetOf(config)).Reason(), granted)
-	}
+	old["selfsubjectaccessreviews"] = forbid("system:anonymous")
+	config, _ = serve(t, old)
+	assert.Equal(t, diagnosis.Anonymous, probe.Once(t.Context(), targetOf(config)).Reason())
 }
 
 func TestAnswersOfOtherServersAreNamedButNotQuoted(t *testing.T) {
@@ -129,6 +105,7 @@ func TestAnswersOfOtherServersAreNamedButNotQuoted(t *testing.T) {
 		"other JSON":   {answer(200, `{"private": true}`), diagnosis.NotKubernetes},
 		"not found":    {answer(404, `{"message": "private"}`), diagnosis.NotKubernetes},
 		"a redirect":   {http.RedirectHandler(elsewhere.Host+"/version", http.StatusFound).ServeHTTP, diagnosis.NotKubernetes},
+		"a firewall":   {answer(403, "<html>private</html>"), diagnosis.NotKubernetes},
 		"unavailable":  {answer(503, "private"), diagnosis.ServerUnavailable},
 		"our own echo": {answer(401, `{"kind": "Status", "message": "bad `+token+`\u001b[2J"}`), diagnosis.Unauthorized},
 	} {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/url"
+	"path"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -45,7 +47,26 @@ func (c *client) whoAmI(ctx context.Context, apiVersion string) (string, error) 
 // right is one verb on one kind. An empty namespace means the whole cluster.
 type right struct {
 	verb, namespace string
-	schema.GroupResource
+	schema.GroupVersionResource
+}
+
+// question asks a cluster whether we have a right.
+type question func(*client, context.Context, right) (bool, error)
+
+// lists tries the right itself, for a cluster that allows no review.
+func (c *client) lists(ctx context.Context, r right) (bool, error) {
+	address := path.Join("/apis", r.Group, r.Version)
+	if r.Group == "" {
+		address = path.Join("/api", r.Version)
+	}
+	if r.namespace != "" {
+		address += "/namespaces/" + url.PathEscape(r.namespace)
+	}
+	err := c.call(ctx, address+"/"+r.Resource+"?limit=1", nil, &struct{}{})
+	if apierrors.IsForbidden(err) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 func (c *client) may(ctx context.Context, r right) (bool, error) {

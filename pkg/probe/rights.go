@@ -3,14 +3,12 @@ package probe
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/rest"
 
 	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
 )
@@ -18,7 +16,7 @@ import (
 // maxNamed is how many missing rights a failure names.
 const maxNamed = 3
 
-var everything = schema.GroupResource{Group: "*", Resource: "*"}
+var everything = schema.GroupVersionResource{Group: "*", Resource: "*"}
 
 // Needs is what an entry's cache lists and watches. The zero value is everything.
 type Needs struct {
@@ -45,7 +43,7 @@ func (n Needs) scopes() []string {
 }
 
 type kind struct {
-	schema.GroupResource
+	schema.GroupVersionResource
 	namespaced bool
 }
 
@@ -64,9 +62,20 @@ type audit struct {
 	missing []right
 	// witnesses are the questions whose answers the verdict rests on.
 	witnesses []witness
+	// unreviewed is the refusal of a review. The verdict then rests on real lists.
+	unreviewed error
 }
 
 func (a *audit) run(ctx context.Context) error {
+	err := a.review(ctx)
+	if !apierrors.IsForbidden(err) || refusedUser(err.Error()) == anonymousUser {
+		return err
+	}
+	*a = audit{client: a.client, needs: a.needs, kinds: a.kinds, unreviewed: err}
+	return a.tryLists(ctx)
+}
+
+func (a *audit) review(ctx context.Context) error {
 	if all, err := a.mayReadEverything(ctx, ""); err != nil || all {
 		return err
 	}
@@ -86,7 +95,7 @@ func (a *audit) mayReadEverything(ctx context.Context, scope string) (bool, erro
 		}
 	}
 	for _, r := range rights {
-		a.witnesses = append(a.witnesses, func(ctx context.Context, c *client) (bool, error) { return c.may(ctx, r) })
+		a.witnesses = append(a.witnesses, rightWitness((*client).may, r))
 	}
 	a.granted++
 	return true, nil
@@ -97,7 +106,7 @@ func (a *audit) checkScope(ctx context.Context, scope string) error {
 	if err != nil {
 		return err
 	}
-	covered := func(verb string, resource schema.GroupResource) bool {
+	covered := func(verb string, resource schema.GroupVersionResource) bool {
 		return slices.ContainsFunc(status.ResourceRules, func(rule authorizationv1.ResourceRule) bool { return covers(rule, verb, resource) })
 	}
 	wildcard := covered("list", everything) && covered("watch", everything)
@@ -112,14 +121,51 @@ func (a *audit) checkScope(ctx context.Context, scope string) error {
 		a.granted++
 		return nil
 	}
-	if err := a.discover(ctx); err != nil {
-		return err
-	}
-	allowed := func(r right) (bool, error) {
-		if known := covered(r.verb, r.GroupResource); known || !status.Incomplete {
+	may := a.witnessing((*client).may)
+	return a.checkKinds(ctx, scope, func(r right) (bool, error) {
+		if known := covered(r.verb, r.GroupVersionResource); known || !status.Incomplete {
 			return known, nil
 		}
-		return a.may(ctx, r)
+		return may(ctx, r)
+	})
+}
+
+func (a *audit) tryLists(ctx context.Context) error {
+	for _, scope := range a.needs.scopes() {
+		lists := a.witnessing((*client).lists)
+		err := a.checkKinds(ctx, scope, func(r right) (bool, error) {
+			if r.verb != "list" {
+				return true, nil
+			}
+			allowed, err := lists(ctx, r)
+			// One kind that is broken is for the cache to report.
+			if apierrors.IsInternalError(err) || apierrors.IsServiceUnavailable(err) || apierrors.IsNotFound(err) {
+				return true, nil
+			}
+			return allowed, err
+		})
+		if err != nil || len(a.missing) >= maxNamed {
+			return err
+		}
+	}
+	return nil
+}
+
+// witnessing keeps the first right that is granted as a witness, since no rule shows its loss.
+func (a *audit) witnessing(ask question) func(context.Context, right) (bool, error) {
+	kept := false
+	return func(ctx context.Context, r right) (bool, error) {
+		allowed, err := ask(a.client, ctx, r)
+		if allowed && !kept {
+			a.witnesses, kept = append(a.witnesses, rightWitness(ask, r)), true
+		}
+		return allowed, err
+	}
+}
+
+func (a *audit) checkKinds(ctx context.Context, scope string, allowed func(right) (bool, error)) error {
+	if err := a.discover(ctx); err != nil {
+		return err
 	}
 	for _, k := range a.kinds {
 		if !a.needs.watches(k, scope) {
@@ -134,7 +180,7 @@ func (a *audit) checkScope(ctx context.Context, scope string) error {
 
 func (a *audit) checkKind(k kind, scope string, allowed func(right) (bool, error)) error {
 	for _, verb := range []string{"list", "watch"} {
-		r := right{verb, scope, k.GroupResource}
+		r := right{verb, scope, k.GroupVersionResource}
 		ok, err := allowed(r)
 		if err != nil {
 			return err
@@ -150,47 +196,11 @@ func (a *audit) checkKind(k kind, scope string, allowed func(right) (bool, error
 	return nil
 }
 
-func covers(rule authorizationv1.ResourceRule, verb string, resource schema.GroupResource) bool {
+func covers(rule authorizationv1.ResourceRule, verb string, resource schema.GroupVersionResource) bool {
 	has := func(values []string, value string) bool {
 		return slices.Contains(values, "*") || slices.Contains(values, value)
 	}
 	return len(rule.ResourceNames) == 0 && has(rule.Verbs, verb) && has(rule.APIGroups, resource.Group) && has(rule.Resources, resource.Resource)
-}
-
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
-
-func (a *audit) discover(ctx context.Context) error {
-	if a.kinds != nil {
-		return nil
-	}
-	// The discovery client takes no context, and older servers make it ask once for each group.
-	ctx, cancel := context.WithTimeout(ctx, 4*a.timeout)
-	defer cancel()
-	finder, err := discovery.NewDiscoveryClientForConfigAndClient(&rest.Config{Host: a.base, WarningHandler: rest.NoWarnings{}, QPS: -1}, &http.Client{
-		Transport:     roundTripper(func(req *http.Request) (*http.Response, error) { return a.RoundTrip(req.WithContext(ctx)) }),
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	})
-	if err != nil {
-		return err
-	}
-	// Like the cache, go on without a group whose own server is down.
-	lists, err := finder.ServerPreferredResources()
-	if len(lists) == 0 && err != nil {
-		return err
-	}
-	a.kinds = []kind{}
-	for _, list := range discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "watch"}}, lists) {
-		groupVersion, _ := schema.ParseGroupVersion(list.GroupVersion)
-		for _, resource := range list.APIResources {
-			if a.needs.Excluded == nil || !a.needs.Excluded(groupVersion.Group, resource.Kind) {
-				a.kinds = append(a.kinds, kind{groupVersion.WithResource(resource.Name).GroupResource(), resource.Namespaced})
-			}
-		}
-	}
-	slices.SortFunc(a.kinds, func(a, b kind) int { return strings.Compare(a.Group+" "+a.Resource, b.Group+" "+b.Resource) })
-	return nil
 }
 
 // verdict is nil if the identity has what the entry needs.
@@ -204,7 +214,7 @@ func (a *audit) verdict(identity string) *diagnosis.Error {
 			if r.namespace != "" {
 				where = "in namespace " + r.namespace
 			}
-			named[i] = fmt.Sprintf("%s %s %s", r.verb, r.GroupResource, where)
+			named[i] = fmt.Sprintf("%s %s %s", r.verb, r.GroupResource(), where)
 		}
 		if len(named) >= maxNamed {
 			named = append(named, "and perhaps more")

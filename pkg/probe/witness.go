@@ -46,6 +46,10 @@ func identityWitness(apiVersion, identity string) witness {
 	}
 }
 
+func rightWitness(ask question, r right) witness {
+	return func(ctx context.Context, c *client) (bool, error) { return ask(c, ctx, r) }
+}
+
 func rulesWitness(scope string, known uint64) witness {
 	return func(ctx context.Context, c *client) (bool, error) {
 		status, err := c.rules(ctx, scope)
