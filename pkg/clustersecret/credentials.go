@@ -62,7 +62,9 @@ func (r *reading) checkProxy() {
 	if !r.config.has(proxyField) {
 		return
 	}
-	if u, err := url.Parse(r.config.text(proxyField)); err != nil || !slices.Contains([]string{"http", "https", "socks5"}, u.Scheme) {
+	u, err := url.Parse(r.config.text(proxyField))
+	// A /, ? or # in a password ends the host early, and the rest of it would be shown as a path.
+	if err != nil || !slices.Contains([]string{"http", "https", "socks5"}, u.Scheme) || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
 		r.fault(proxyField, invalid("%s is not an http, https or socks5 URL", proxyField).
 			WithFix("Use the form http://HOST:PORT, and percent-encode special characters in a password."))
 	}

@@ -142,6 +142,8 @@ func TestBrokenConfigsNameTheCause(t *testing.T) {
 		"CA and insecure":      {`{"tlsClientConfig": {"insecure": true, "caData": "` + caBase64 + `"}}`, "insecure is true, and tlsClientConfig.caData is set"},
 		"encoded token":        {marshal(config{Token: encode(token)}), "bearerToken is still base64-encoded"},
 		"proxy with no scheme": {`{"proxyUrl": "proxy:3128"}`, "proxyUrl is not an http"},
+		"slash in a password":  {`{"proxyUrl": "http://argo:/hunter2@proxy:3128"}`, "percent-encode"},
+		"hash in a password":   {`{"proxyUrl": "http://argo:1234#hunter2@proxy:3128"}`, "percent-encode"},
 		"too large":            {`{"a": "` + strings.Repeat("a", clustersecret.MaxConfigBytes) + `"}`, "limit of 256 KiB"},
 		"too deep":             {strings.Repeat(`{"a":`, 33) + "1" + strings.Repeat("}", 33), "limit of 32 levels"},
 		"far too deep":         {strings.Repeat("[", 200_000), "limit of 32 levels"},
