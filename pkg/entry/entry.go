@@ -97,6 +97,10 @@ func (c Cluster) setCredential(config *rest.Config) error {
 	switch {
 	case c.Server == InClusterServer || auth.Provider() == "":
 		return nil
+	case auth.AWS != nil && additions == "" && len(config.CertData) > 0 && len(config.KeyData) > 0:
+		// On stock the certificate wins and the helper never runs, so the pod may have no AWS identity.
+		config.ExecProvider = nil
+		return nil
 	case auth.AWS == nil || !helperRequested():
 		return keyless.Configure(config, auth)
 	case additions != "":
