@@ -29,7 +29,7 @@ BUILD := sh hack/build-with-progress.sh
 SCRUBBED := -exec '$(CURDIR)/hack/scrubbed.sh'
 
 .NOTPARALLEL:
-.PHONY: build patched fleet demo test test-unit test-e2e lint save-patch rebase-patches clean
+.PHONY: build patched fleet demo bench soak test test-unit test-e2e lint save-patch rebase-patches clean
 
 build: patched
 	@$(BUILD) dist/argocd ./cmd/argocd -ldflags '$(LDFLAGS)'
@@ -51,6 +51,15 @@ endif
 demo: fleet
 	@$(BUILD) .build/bin/demo ./test/e2e/cmd/demo -ldflags '-s -w'
 	@hack/scrubbed.sh .build/bin/demo $(DEMO_FLAGS)
+
+# BENCH_FLAGS=-help lists the options. Both want a machine with nothing else to do.
+bench: fleet stock
+	@$(BUILD) .build/bin/bench ./test/bench -ldflags '-s -w'
+	@hack/scrubbed.sh .build/bin/bench $(BENCH_FLAGS)
+
+soak: fleet
+	@$(BUILD) .build/bin/soak ./test/soak -ldflags '-s -w'
+	@hack/scrubbed.sh .build/bin/soak $(SOAK_FLAGS)
 
 test: test-unit test-e2e
 

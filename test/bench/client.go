@@ -1,0 +1,89 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+	"os"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/argoproj/argo-cd/v2/pkg/apis/application/v1alpha1"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/transport"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/gcp"
+	"github.com/argocd-keyless/argocd-keyless/pkg/keyless"
+)
+
+// cpuUsed is what a child reports of its requests.
+type cpuUsed struct{ Own, Children time.Duration }
+
+func cpuOf(who int) time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(who, &usage)
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// makeFirstRequests asks each cluster for its version, by the way that Argo CD takes.
+func makeFirstRequests() error {
+	var clusters []v1alpha1.Cluster
+	if err := json.NewDecoder(os.Stdin).Decode(&clusters); err != nil {
+		return err
+	}
+	before := cpuOf(syscall.RUSAGE_SELF)
+	for _, cluster := range clusters {
+		config, err := cluster.RESTConfig()
+		if err != nil {
+			return err
+		}
+		client, err := discovery.NewDiscoveryClientForConfig(config)
+		if err != nil {
+			return err
+		}
+		if _, err := client.ServerVersion(); err != nil {
+			return err
+		}
+	}
+	return json.NewEncoder(os.Stdout).Encode(cpuUsed{cpuOf(syscall.RUSAGE_SELF) - before, cpuOf(syscall.RUSAGE_CHILDREN)})
+}
+
+type perRequest struct{ Cached, Static time.Duration }
+
+// noNetwork leaves only the cost of adding the token.
+type noNetwork struct{ answer *http.Response }
+
+func (n noNetwork) RoundTrip(*http.Request) (*http.Response, error) { return n.answer, nil }
+
+func timeCachedToken() error {
+	const server = "https://cluster.example"
+	credential, credentialErr := keyless.Default().Credential(server, keyless.Auth{GCP: &gcp.Config{}})
+	request, err := http.NewRequest(http.MethodGet, server+"/version", nil)
+	if err := errors.Join(credentialErr, err); err != nil {
+		return err
+	}
+	token, err := credential.Token(request.Context())
+	if err != nil {
+		return err
+	}
+	request.Header = http.Header{"Accept": {"application/json"}, "User-Agent": {"bench"}}
+	measure := func(signer http.RoundTripper) time.Duration {
+		return time.Duration(testing.Benchmark(func(b *testing.B) {
+			b.SetParallelism(32)
+			b.RunParallel(func(turns *testing.PB) {
+				for turns.Next() {
+					_, _ = signer.RoundTrip(request) //nolint:bodyclose // It has none.
+				}
+			})
+		}).NsPerOp())
+	}
+	base := noNetwork{&http.Response{StatusCode: http.StatusOK}}
+	var cached, static []time.Duration
+	for range 3 {
+		cached = append(cached, measure(credential.WrapTransport(base)))
+		static = append(static, measure(transport.NewBearerAuthRoundTripper(string(token.Value), base)))
+	}
+	return json.NewEncoder(os.Stdout).Encode(perRequest{slices.Min(cached), slices.Min(static)})
+}

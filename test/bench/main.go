@@ -1,0 +1,82 @@
+// Command bench runs our build and stock Argo CD side by side, and prints a table.
+// docs/performance.md has the method.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+type part struct {
+	name string
+	run  func(context.Context, *bench) error
+}
+
+var parts = []part{
+	{"credentials", measureCredentials},
+	{"status", measureStatus},
+	{"start", measureStart},
+	{"scale", measureScale},
+}
+
+// roles are what this program does when the benchmark starts it as a child.
+var roles = map[string]func() error{
+	"stand-in":      serveStandIn,
+	"first-request": makeFirstRequests,
+	"cached-token":  timeCachedToken,
+}
+
+func main() {
+	run := runBenchmark
+	if len(os.Args) == 2 && roles[os.Args[1]] != nil {
+		run = roles[os.Args[1]]
+	}
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func runBenchmark() (err error) {
+	var names []string
+	for _, p := range parts {
+		names = append(names, p.name)
+	}
+	b := &bench{}
+	only := flag.String("only", strings.Join(names, ","), "the parts to run")
+	flag.BoolVar(&b.skipStock, "skip-stock", false, "measure our build alone")
+	flag.BoolVar(&b.skipApps, "skip-apps", false, "leave out the scale runs with thousands of apps")
+	flag.StringVar(&b.profiles, "profiles", "", "a folder for our controller's CPU and heap profiles at scale")
+	flag.Parse()
+	chosen := strings.Split(*only, ",")
+	for _, name := range chosen {
+		if !slices.Contains(names, name) {
+			return fmt.Errorf("there is no part %q: choose from %s", name, strings.Join(names, ", "))
+		}
+	}
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	defer func() { err = errors.Join(err, b.stop()) }()
+	if err := b.start(ctx); err != nil {
+		return err
+	}
+	defer b.table.print(os.Stdout)
+	for _, p := range parts {
+		if !slices.Contains(chosen, p.name) {
+			continue
+		}
+		fmt.Fprintf(os.Stderr, "Measuring: %s\n", p.name)
+		if err := p.run(ctx, b); err != nil {
+			return fmt.Errorf("%s: %w", p.name, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,95 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/argocd-keyless/argocd-keyless/test/e2e/fleet"
+)
+
+const startLimit = 5 * time.Minute
+
+// measureStart restarts a controller. A first start on static tokens has filled the repo server's
+// cache, so the time is the controller's own.
+func measureStart(ctx context.Context, b *bench) error {
+	role := b.trustHub("start")
+	for _, of := range b.builds {
+		argo, err := b.install(ctx, "start", of)
+		if err != nil {
+			return err
+		}
+		if _, _, err := b.startWith(ctx, argo, func(int) string { return tokenMember }); err != nil {
+			return err
+		}
+		took, wronglyFailed, err := b.startWith(ctx, argo, func(i int) string { return eksMember(i, role) })
+		if err != nil {
+			return err
+		}
+		usage, err := argo.Controller.Usage()
+		if err != nil {
+			return err
+		}
+		b.table.set(fmt.Sprintf("Controller start to all reconciled, %d EKS clusters with an app each", eksClusters), "a third of stock's time, none Failed", of,
+			"%s, %.1f CPU s, %d Failed", took, usage.CPU.Seconds(), wronglyFailed)
+		argo.Stop()
+	}
+	return nil
+}
+
+func (b *bench) startWith(ctx context.Context, argo *fleet.ArgoCD, member func(int) string) (took wait, wronglyFailed int, err error) {
+	argo.Controller.Kill()
+	name := func(i int) string { return fmt.Sprint("start-", i) }
+	err = forRange(ctx, 0, eksClusters, func(ctx context.Context, i int) error {
+		server := serverAt(b.standIn.Healthy, name(i))
+		err := errors.Join(
+			argo.ApplyClusterSecret(ctx, fleet.ClusterSecret{Name: name(i), Server: server, Config: b.spoke.SecretConfig(member(i))}),
+			argo.ApplyApp(ctx, fleet.App{Name: name(i), Path: "app", Revision: b.revision, Server: server, Namespace: "default"}))
+		if err == nil {
+			_, err = argo.Applications().Patch(ctx, name(i), types.MergePatchType, []byte(`{"status": null}`), metav1.PatchOptions{})
+		}
+		return err
+	})
+	if err != nil {
+		return took, 0, err
+	}
+	changes, err := argo.Applications().Watch(ctx, metav1.ListOptions{})
+	if err != nil {
+		return took, 0, err
+	}
+	defer changes.Stop()
+	pause(ctx, 3*time.Second)
+
+	began := time.Now()
+	if err := argo.Controller.Restart(ctx); err != nil {
+		return took, 0, err
+	}
+	reconciled, seenFailed := map[string]bool{}, map[int]bool{}
+	for looks, limit := time.Tick(time.Second), time.After(startLimit); len(reconciled) < eksClusters; {
+		select {
+		case change, open := <-changes.ResultChan():
+			app, isApp := change.Object.(*unstructured.Unstructured)
+			if !open || !isApp {
+				return took, 0, errors.New("the watch on apps ended")
+			}
+			// The stand-in is empty, so this is the outcome of a comparison that worked.
+			if status, _, _ := unstructured.NestedString(app.Object, "status", "sync", "status"); status == "OutOfSync" {
+				reconciled[app.GetName()] = true
+			}
+		case <-looks:
+			for i := range eksClusters {
+				if statusIn(argo, serverAt(b.standIn.Healthy, name(i))) == failed {
+					seenFailed[i] = true
+				}
+			}
+		case <-limit:
+			return wait{took: startLimit}, len(seenFailed), nil
+		}
+	}
+	return wait{time.Since(began), true}, len(seenFailed), nil
+}
