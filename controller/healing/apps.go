@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/argocd-keyless/argocd-keyless/controller/appindex"
 	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
 )
 
@@ -36,21 +37,18 @@ func (f *Factory) factory() *Factory { return f }
 
 // RefreshOnReturn makes the controller compare a cluster's apps when its cache works again. request
 // is the controller's way to ask for that; resolve is its level that also looks for a new commit.
-func RefreshOnReturn[Level any](liveState any, apps cache.Store, clusters db.ArgoDB, request func(string, *Level, *time.Duration), latest, resolve Level) {
+func RefreshOnReturn[Level any](liveState any, apps cache.SharedIndexInformer, clusters db.ArgoDB, request func(string, *Level, *time.Duration), latest, resolve Level) {
 	owner, ok := liveState.(interface{ factory() *Factory })
 	if !ok {
 		return
 	}
 	owner.factory().refreshApps = func(server string) {
-		var name string
-		if cluster, err := clusters.GetCluster(context.Background(), server); err == nil {
-			name = cluster.Name
+		cluster, err := clusters.GetCluster(context.Background(), server)
+		if err != nil {
+			return
 		}
-		for _, object := range apps.List() {
-			app, ok := object.(*v1alpha1.Application)
-			if !ok || app.Spec.Destination.Server != server && (name == "" || app.Spec.Destination.Name != name) {
-				continue
-			}
+		for _, object := range appindex.For(apps, cluster) {
+			app := object.(*v1alpha1.Application)
 			level := latest
 			// A failed comparison may have used up a webhook's news of a commit.
 			if app.Status.Sync.Status == v1alpha1.SyncStatusCodeUnknown {

@@ -6,40 +6,13 @@ import (
 	"github.com/argoproj/argo-cd/v2/common"
 	"github.com/argoproj/argo-cd/v2/pkg/apis/application/v1alpha1"
 	log "github.com/sirupsen/logrus"
-	"k8s.io/client-go/tools/cache"
+
+	"github.com/argocd-keyless/argocd-keyless/controller/appindex"
 )
-
-const destinationIndex = "argocd-keyless/destination"
-
-// indexApps saves walking every app for every cluster.
-func indexApps(apps cache.SharedIndexInformer) error {
-	return apps.AddIndexers(cache.Indexers{destinationIndex: func(object any) ([]string, error) {
-		app, ok := object.(*v1alpha1.Application)
-		if !ok {
-			return nil, nil
-		}
-		// Upstream fills in the other field of a cached app, which must not change its key.
-		destination := &app.Spec.Destination
-		if destination.Name != "" && !destination.IsNameInferred() {
-			return []string{"name " + destination.Name}, nil
-		}
-		return []string{"server " + destination.Server}, nil
-	}})
-}
-
-// AppsFor returns the apps whose destination may be the cluster: all of them, before Start.
-func AppsFor(apps cache.SharedIndexInformer, entry *v1alpha1.Cluster) []any {
-	byServer, err := apps.GetIndexer().ByIndex(destinationIndex, "server "+entry.Server)
-	if err != nil {
-		return apps.GetStore().List()
-	}
-	byName, _ := apps.GetIndexer().ByIndex(destinationIndex, "name "+entry.Name)
-	return append(byServer, byName...)
-}
 
 func (k *keeper) appsOf(entry *v1alpha1.Cluster) []*v1alpha1.Application {
 	var admitted []*v1alpha1.Application
-	for _, object := range AppsFor(k.Apps, entry) {
+	for _, object := range appindex.For(k.Apps, entry) {
 		app := object.(*v1alpha1.Application)
 		if _, err := k.Project(app); err == nil {
 			admitted = append(admitted, app)

@@ -35,14 +35,14 @@ func (c Caches) drop(server string) bool {
 	if cache := c.ByServer[server]; cache != nil {
 		delete(c.ByServer, server)
 		healing.Close(cache)
-		go cache.Invalidate()
+		cache.Invalidate()
 	}
-	return c.Links.cut(server)
+	return c.Links.remove(server)
 }
 
 // cacheCare is what a cluster's cache has yet to be told.
 type cacheCare struct {
-	// busy is set while a goroutine talks to the cache, which can take as long as a sync.
+	// busy is set while a goroutine talks to the cache, which can be locked for as long as a list takes.
 	busy bool
 	// failure is the last probe's. The cache knows about told.
 	failure, told *diagnosis.Error
@@ -80,24 +80,16 @@ func (k *keeper) tendCaches(context.Context) {
 		case !c.care.busy:
 			care := c.care
 			c.care = cacheCare{busy: true, failure: care.failure, told: care.failure}
-			go k.tendCache(server, c, cache, care)
+			go k.tendCache(server, c, cache.(*healing.Cache), care)
 		}
 	}
 }
 
-func (k *keeper) tendCache(server string, c *cluster, cache enginecache.ClusterCache, care cacheCare) {
-	healing, heals := cache.(interface {
-		MarkAway(error)
-		RetryNow()
-	})
-	switch {
-	case heals && isOutage(care.failure) && care.failure != care.told:
-		healing.MarkAway(care.failure)
-	case heals && care.recovered:
-		healing.RetryNow()
-	case care.recovered && cache.GetClusterInfo().SyncError != nil:
-		cache.Invalidate()
-		_ = cache.EnsureSynced()
+func (k *keeper) tendCache(server string, c *cluster, cache *healing.Cache, care cacheCare) {
+	if isOutage(care.failure) && care.failure != care.told {
+		cache.MarkAway(care.failure)
+	} else if care.recovered {
+		cache.RetryNow()
 	}
 	info := cache.GetClusterInfo()
 

@@ -118,7 +118,8 @@ func (k *keeper) update(c *cluster, apps int64) (*v1alpha1.ClusterInfo, *enginec
 	c.report = info.Access
 	if state := info.ConnectionState.Status + string(c.report.Reason()); state != c.announced && c.report != nil {
 		k.events.announce(c.entry, c.report)
-		if c.report.Failure == nil {
+		// A cache that comes back refreshes its apps itself.
+		if c.report.Failure == nil && (c.cache == nil || c.announced == "") {
 			go k.refreshApps(c.entry)
 		}
 		c.announced = state
@@ -169,15 +170,12 @@ func merge(probed *diagnosis.Report, cache *enginecache.ClusterInfo, apps int64)
 	return info
 }
 
+// cacheFailure relies on the healing cache, which explains every error.
 func cacheFailure(cache *enginecache.ClusterInfo) *diagnosis.Error {
-	if cache == nil || cache.SyncError == nil {
+	if cache == nil {
 		return nil
 	}
-	if known := diagnosis.From(cache.SyncError); known != nil {
-		return known
-	}
-	return diagnosis.New(diagnosis.Cache, diagnosis.CacheSyncFailed, "%v", cache.SyncError).
-		WithFix("Repair the kind that is named (a conversion webhook or an aggregated API that is down is the usual cause), or add it to resource.exclusions.")
+	return diagnosis.From(cache.SyncError)
 }
 
 // withCacheStage adds the stage that only the controller has.

@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
+	"github.com/argocd-keyless/argocd-keyless/controller/appindex"
 	"github.com/argocd-keyless/argocd-keyless/controller/probing"
 	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
 	"github.com/argocd-keyless/argocd-keyless/pkg/keyless"
@@ -103,7 +104,7 @@ func Start(ctx context.Context, controller Controller) error {
 	}
 	k.monitor = monitor.New(ctx, k.stale.Add)
 	k.Caches.Links.onTrouble(k.monitor.Suspect)
-	if err := indexApps(k.Apps); err != nil {
+	if err := appindex.Install(k.Apps); err != nil {
 		return err
 	}
 	for _, collector := range append(keyless.Default().Collectors(), k.probes, clusterCollector{k}) {

@@ -1,0 +1,37 @@
+// Package appindex finds a cluster's apps without walking all apps.
+package appindex
+
+import (
+	"github.com/argoproj/argo-cd/v2/pkg/apis/application/v1alpha1"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/clustersecret"
+)
+
+const index = "argocd-keyless/destination"
+
+// Install adds the index to the controller's informer.
+func Install(apps cache.SharedIndexInformer) error {
+	return apps.AddIndexers(cache.Indexers{index: func(object any) ([]string, error) {
+		app, ok := object.(*v1alpha1.Application)
+		if !ok {
+			return nil, nil
+		}
+		// A cached app's destination gets tidied and has its other field filled in. Neither may change its key.
+		destination := &app.Spec.Destination
+		if destination.Name != "" && !destination.IsNameInferred() {
+			return []string{"name " + clustersecret.CleanName(destination.Name)}, nil
+		}
+		return []string{"server " + clustersecret.CleanServer(destination.Server)}, nil
+	}})
+}
+
+// For returns the apps whose destination may be the cluster: all of them, before Install.
+func For(apps cache.SharedIndexInformer, cluster *v1alpha1.Cluster) []any {
+	byServer, err := apps.GetIndexer().ByIndex(index, "server "+cluster.Server)
+	if err != nil {
+		return apps.GetStore().List()
+	}
+	byName, _ := apps.GetIndexer().ByIndex(index, "name "+cluster.Name)
+	return append(byServer, byName...)
+}
