@@ -88,6 +88,7 @@ rebase-patches:
 	@$(PATCH) rebase
 
 include hack/release.mk
+include ui-patches/ui.mk
 
 clean:
 	rm -rf .build dist go.work go.work.sum

@@ -2,6 +2,9 @@ module github.com/argocd-keyless/argocd-keyless
 
 go 1.26.0
 
+// Some npm packages bring Go files.
+ignore node_modules
+
 require (
 	github.com/alicebob/miniredis/v2 v2.33.0
 	github.com/argoproj/argo-cd/v2 v2.14.21
@@ -9,6 +12,7 @@ require (
 	github.com/aws/aws-sdk-go-v2/service/eks v1.105.6
 	github.com/aws/aws-sdk-go-v2/service/sts v1.54.0
 	github.com/creack/pty v1.1.18
+	github.com/evanw/esbuild v0.28.2
 	github.com/stretchr/testify v1.11.1
 	go.etcd.io/etcd/server/v3 v3.5.36
 	golang.org/x/oauth2 v0.38.0

@@ -19,7 +19,7 @@ func (d *demo) printHints() error {
 	fmt.Print("\nThe fleet is running. In another terminal:\n\n")
 	d.say(". %s\n%s", shellWords(path), strings.Join(d.hints, "\n"))
 	d.say("kubectl --context %s get configmaps --all-namespaces", eksName)
-	fmt.Printf("\nArgo CD is at %s (user admin, password %s).\n", d.argo.URL, d.argo.Password)
+	fmt.Printf("\nThe Cluster access page is at %s (user admin, password %s).\n", d.pageURL(), d.argo.Password)
 	fmt.Printf("The apps come from %s, and the logs are under %s.\n", d.fleet.Git.URL, d.fleet.Dir)
 	fmt.Println("Press Ctrl-C to stop everything.")
 	return nil

@@ -24,5 +24,6 @@ func init() {
 		registerClusterAPI,
 		diagnoseBroken,
 		impersonate,
+		showPage,
 	}
 }

@@ -1,0 +1,87 @@
+import {expect} from '@playwright/test';
+import {test, type AccessPage} from './fixtures';
+import {clusters, facts, FLEET_SIZE, stage} from './stage';
+
+async function logIn(access: AccessPage, password: string): Promise<void> {
+  await access.page.getByLabel('Username').fill(' admin ');
+  await access.page.getByLabel('Password').fill(password);
+  await access.button('Log in').click();
+}
+
+for (const root of [stage.url, stage.rootedURL]) {
+  const path = new URL(root).pathname;
+
+  test(`asks for a login under ${path}, and keeps the address`, {tag: '@alone'}, async ({access, page}) => {
+    await access.visit({as: 'nobody', root, query: '?search=gke-prod'});
+    await expect(page.getByRole('form', {name: 'Log in'})).toBeVisible();
+    await logIn(access, 'wrong');
+    await expect(page.getByRole('alert')).toContainText('Invalid username or password');
+    await logIn(access, stage.password);
+    await expect(access.names).toHaveText(['gke-prod']);
+
+    await page.getByRole('link', {name: 'Log out'}).click();
+    await expect(page.getByRole('form', {name: 'Log in'})).toBeVisible();
+    await expect(access.rows).toHaveCount(0);
+  });
+
+  test(`goes to Argo CD's login under ${path} when the session ends`, {tag: '@extension'}, async ({access, page}) => {
+    await page.clock.install();
+    await access.visit({root});
+    await expect(page.getByRole('link', {name: 'Cluster access'})).toHaveAttribute('href', `${root}cluster-access`);
+    await expect(access.rows).toHaveCount(FLEET_SIZE);
+    await page.context().clearCookies();
+    await page.clock.fastForward('01:00');
+    await expect(page).toHaveURL(`${root}login?return_url=${encodeURIComponent(`${root}cluster-access`)}`);
+  });
+}
+
+test('makes every request under the root path', async ({access, page}) => {
+  const requests: string[] = [];
+  page.on('request', request => requests.push(request.url()));
+  await access.visit({root: stage.rootedURL});
+  await access.open('edge');
+  await access.button('Diagnose now').click();
+  await expect(access.region('From argocd-server')).toContainText('ConnectionRefused');
+  await expect(access.region('Projects and accounts')).toContainText('No application');
+  expect(requests.filter(url => !url.startsWith(stage.rootedURL))).toEqual([]);
+});
+
+test('offers single sign-on where it is set up', {tag: '@alone'}, async ({access, page}) => {
+  await page.route('**/api/v1/settings', route => route.fulfill({json: {oidcConfig: {name: 'Okta'}, userLoginsDisabled: true}}));
+  await access.visit({as: 'nobody', root: stage.rootedURL});
+  const back = encodeURIComponent(`${stage.rootedURL}cluster-access`);
+  await expect(page.getByRole('link', {name: 'Log in with Okta'})).toHaveAttribute(
+    'href',
+    `${stage.rootedURL}auth/login?return_url=${back}`,
+  );
+  await expect(page.getByLabel('Password')).toBeHidden();
+});
+
+test('shows a tenant only what RBAC allows, and adds nothing for them', {tag: '@extension'}, async ({access}) => {
+  await access.visit({as: 'tenant'});
+  await expect(access.names).toHaveText(['gke-prod']);
+  await expect(access.button('Failed 0')).toBeVisible();
+  await access.open('gke-prod');
+  await expect(access.region('Projects and accounts').locator('td:first-child')).toHaveText(['payments']);
+  await access.button('Close').click();
+
+  await access.button('Add cluster').click();
+  await access.button('Enter its endpoint').click();
+  await access.fill({'API server': facts.gkeServer, 'Name in Argo CD': 'mine'});
+  await access.button('Add').click();
+  await expect(access.panel.getByRole('alert')).toContainText('permission denied');
+  expect(await clusters()).toHaveLength(FLEET_SIZE);
+});
+
+test('shows no cluster to someone who may get none, even by its address', {tag: '@alone'}, async ({access, page}) => {
+  await access.visit({as: 'outsider', query: `?cluster=${facts.gkeProd}`});
+  await expect(page.getByText('There is no cluster that you may see.')).toBeVisible();
+  await expect(access.panel).toBeHidden();
+});
+
+test('leaves the extensions that follow it in extensions.js alone', {tag: '@extension'}, async ({page}) => {
+  const ours = await (await page.request.get(`${stage.url}extensions.js`)).text();
+  // Ours fails on this blank page, and theirs would in strict mode.
+  await page.addScriptTag({content: `${ours}// source: theirs\nundeclared = 'ran';`});
+  expect(await page.evaluate('window.undeclared')).toBe('ran');
+});
