@@ -41,7 +41,9 @@ func matches(t *testing.T, pattern, suffix string, folders ...string) (found []s
 }
 
 func TestEveryReasonCodeHasOneRow(t *testing.T) {
-	assert.ElementsMatch(t, matches(t, `Reason += "(\w+)"`, ".go", "pkg"), matches(t, "(?m)^\\| `(\\w+)` \\|", "troubleshooting.md", "docs"))
+	const code, row = `Reason += "(\w+)"`, "(?m)^\\| `(\\w+)` \\|"
+	assert.ElementsMatch(t, matches(t, code, ".go", "pkg/diagnosis"), matches(t, row, "troubleshooting.md", "docs"))
+	assert.Subset(t, matches(t, row, ".md", "docs"), matches(t, code, ".go", "pkg", "controller", "server"))
 }
 
 func TestDocsAndAlertsNameOnlyMetricsThatExist(t *testing.T) {
