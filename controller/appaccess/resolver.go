@@ -12,9 +12,12 @@ import (
 	listers "github.com/argoproj/argo-cd/v2/pkg/client/listers/application/v1alpha1"
 	"github.com/argoproj/argo-cd/v2/util/argo"
 	"github.com/argoproj/argo-cd/v2/util/settings"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/argocd-keyless/argocd-keyless/pkg/clustersecret"
 	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
 	"github.com/argocd-keyless/argocd-keyless/pkg/impersonation"
 )
@@ -56,9 +59,11 @@ func (r Resolver) Mode() (Mode, error) {
 }
 
 // Excuses reports whether an app may use the cluster's credential after this failure to resolve.
-func (m Mode) Excuses(err error) bool {
+func (m Mode) Excuses(err error) bool { return !m.Enforced && isNoMatch(err) }
+
+func isNoMatch(err error) bool {
 	failure := diagnosis.From(err)
-	return !m.Enforced && failure != nil && failure.Reason == impersonation.NoMatchingAccount
+	return failure != nil && failure.Reason == impersonation.NoMatchingAccount
 }
 
 // For returns an app's access to the cluster that is its destination.
@@ -98,18 +103,33 @@ func (r Resolver) identify(app *v1alpha1.Application, cluster *v1alpha1.Cluster)
 		return nil, argo.ErrProjectNotPermitted(app.Name, app.Namespace, project.Name)
 	}
 	identity, err := impersonation.Resolve(impersonation.Target{
-		Project: project.Name, Server: cmp.Or(app.Spec.Destination.Server, cluster.Server), ClusterName: cluster.Name,
+		Project: project.Name, Server: clustersecret.CleanServer(cmp.Or(app.Spec.Destination.Server, cluster.Server)), ClusterName: cluster.Name,
 		Namespace: app.Spec.Destination.Namespace, AppNamespace: app.Namespace,
 	}, Mappings(project, argo.GetGlobalProjects(project, r.lister(), r.settings)))
-	if err == nil {
-		return identity, nil
+	if !isNoMatch(err) {
+		return identity, err
 	}
-	// Upstream takes an unreadable setting for no global projects, which must not pass for no match.
-	if _, settingErr := r.settings.GetGlobalProjectsSettings(); settingErr != nil {
-		return nil, diagnosis.New(diagnosis.Config, impersonation.InvalidMapping, "project %q cannot inherit mappings: %v", project.Name, settingErr).
+	if problem := r.inheritanceProblem(project); problem != nil {
+		return nil, diagnosis.New(diagnosis.Config, impersonation.InvalidMapping, "project %q cannot inherit mappings: %v", project.Name, problem).
 			WithFix("Correct globalProjects in argocd-cm.")
 	}
 	return nil, err
+}
+
+// inheritanceProblem finds what makes upstream leave out global projects without a word, which must
+// not pass for no match.
+func (r Resolver) inheritanceProblem(project *v1alpha1.AppProject) error {
+	globals, err := r.settings.GetGlobalProjectsSettings()
+	for _, global := range globals {
+		selector, err := metav1.LabelSelectorAsSelector(&global.LabelSelector)
+		if err == nil && selector.Matches(labels.Set(project.Labels)) {
+			_, err = r.Project(global.ProjectName)
+		}
+		if err != nil {
+			return fmt.Errorf("global project %q: %w", global.ProjectName, err)
+		}
+	}
+	return err
 }
 
 // Access is an app's way to its cluster, or the reason why it has none. Its methods return that

@@ -16,4 +16,5 @@ server:
     rules:
       - {apiGroups: [""], resources: [serviceaccounts], resourceNames: [argocd-deployer], verbs: [impersonate]}
       - {apiGroups: [argoproj.io], resources: [applications, applicationsets], verbs: [get, list, watch]}
+      - {apiGroups: [argoproj.io], resources: [applications], verbs: [patch, delete]}
       - {apiGroups: [""], resources: [events], verbs: [list]}

@@ -59,8 +59,9 @@ type Identity struct {
 func Resolve(target Target, mappings []Mapping) (*Identity, error) {
 	var byName *Mapping
 	for _, mapping := range mappings {
-		server, serverErr := glob.Compile(mapping.Server)
-		namespace, namespaceErr := glob.Compile(mapping.Namespace)
+		// No destination has blanks around it or a slash at its end.
+		server, serverErr := glob.Compile(strings.TrimRight(strings.TrimSpace(mapping.Server), "/"))
+		namespace, namespaceErr := glob.Compile(strings.TrimSpace(mapping.Namespace))
 		if err := cmp.Or(serverErr, namespaceErr); err != nil {
 			return nil, unusable(target, mapping, "a pattern in it is malformed: "+err.Error(), "Correct or remove the mapping.")
 		}

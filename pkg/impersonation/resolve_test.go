@@ -33,6 +33,7 @@ func TestResolve(t *testing.T) {
 		"or else in the app's namespace":        {"", mappings{mapping("*", "*", "ci")}, "tenant:ci"},
 		"no namespace is matched as empty":      {"", mappings{mapping("*", "tenant", "wrong"), mapping("*", "", "ci")}, "tenant:ci"},
 		"an account may live elsewhere":         {"web", mappings{mapping("*", "*", "ops:ci")}, "ops:ci"},
+		"blanks and a last slash":               {"web", mappings{mapping(" "+prodURL+"/\n", "web ", "ci")}, "web:ci"},
 		"a full name":                           {"web", mappings{mapping("*", "*", "system:serviceaccount:ops:ci")}, "ops:ci"},
 		"the first match wins, however wide":    {"web", mappings{mapping("*", "*", "first"), mapping(prodURL, "web", "second")}, "web:first"},
 		"both patterns must match":              {"web", mappings{mapping("*", "db", "a"), mapping("*dev*", "web", "b"), mapping("*prod*", "{web,api}", "c")}, "web:c"},

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/argocd-keyless/argocd-keyless/controller/appaccess"
+	"github.com/argocd-keyless/argocd-keyless/pkg/clustersecret"
 	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
 	"github.com/argocd-keyless/argocd-keyless/server/rpc"
 )
@@ -56,7 +57,7 @@ func (s Service) ListForCluster(ctx context.Context, request ClusterRequest) (Cl
 	}
 	apps, err := s.visibleApps(ctx, func(app *v1alpha1.Application) bool {
 		destination := app.Spec.Destination
-		here := strings.TrimRight(destination.Server, "/") == cluster.Server ||
+		here := clustersecret.CleanServer(destination.Server) == cluster.Server ||
 			destination.Server == "" && destination.Name != "" && destination.Name == cluster.Name
 		return here && s.enforceGet(ctx, rbac.ResourceProjects, app.Spec.GetProject()) == nil
 	})

@@ -1,6 +1,7 @@
 package accounts
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -77,6 +78,7 @@ func (q question) judge(ctx context.Context, reviewer *impersonation.Reviewer) e
 		return err
 	}
 	check := q.check
+	forRest = slices.DeleteFunc(forRest, func(right string) bool { return slices.Contains(forSync, right) })
 	check.Resources, check.Missing = len(q.app.Status.Resources), slices.Concat(forSync, forRest)
 	switch {
 	case len(forSync) > 0:
@@ -107,11 +109,19 @@ func syncNeeds(app *v1alpha1.Application) []impersonation.Need {
 	readNamespace := func(name string) {
 		needs = append(needs, impersonation.Need{Verb: "get", Kind: core("Namespace"), Name: name})
 	}
-	if policy := app.Spec.SyncPolicy; policy != nil && policy.SyncOptions.HasOption("CreateNamespace=true") && app.Spec.Destination.Namespace != "" {
-		readNamespace(app.Spec.Destination.Namespace)
+	policy := cmp.Or(app.Spec.SyncPolicy, &v1alpha1.SyncPolicy{})
+	if name := app.Spec.Destination.Namespace; name != "" && policy.SyncOptions.HasOption("CreateNamespace=true") {
+		readNamespace(name)
+		if policy.ManagedNamespaceMetadata != nil {
+			needs = append(needs, impersonation.Need{Verb: "patch", Kind: core("Namespace"), Name: name})
+		}
 	}
 	for _, resource := range app.Status.Resources {
-		if resource.RequiresPruning {
+		// A hook that has run is listed as one to prune, and is created again by the next sync.
+		if resource.RequiresPruning && !resource.Hook {
+			if policy.Automated != nil && policy.Automated.Prune {
+				needs = append(needs, needOn(resource, "delete"))
+			}
 			continue
 		}
 		needs = append(needs, needOn(resource, "get"), needOn(resource, "create"), needOn(resource, "patch"))

@@ -1,5 +1,5 @@
 # Turns impersonation on, and takes from the controller and argocd-server their rights to change the
-# hub's workloads. Their Roles in Argo CD's own namespace stay as they are.
+# hub's workloads.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:
@@ -7,5 +7,7 @@ patches:
     target: {kind: ConfigMap, name: argocd-cm}
   - path: controller-role.yaml
     target: {kind: ClusterRole, name: argocd-application-controller}
+  - path: controller-shards.yaml
+    target: {kind: Role, name: argocd-application-controller}
   - path: server-role.yaml
     target: {kind: ClusterRole, name: argocd-server}

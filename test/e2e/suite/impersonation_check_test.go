@@ -50,11 +50,15 @@ func TestImpersonationCheck(t *testing.T) {
 	require.NoError(t, n.ApplyClusterSecret(ctx, fleet.ClusterSecret{Name: "imp-down", Server: down.URL, Config: spoke.SecretConfig(`"bearerToken": "unused"`)}))
 	t.Cleanup(func() { assert.NoError(t, n.DeleteClusterSecret(context.Background(), "imp-down")) })
 	fleettest.Must(n.WaitForCluster(ctx, "imp-down", ""))(t)
-	n.setMappings(impMapping("*", "imp-check-denied", "unlisted"), impMapping("*", "imp-check-{allowed,limited,rightless,down}", impAccount))
+	n.setMappings(impMapping("*", "imp-check-denied", "unlisted"), impMapping(n.server, "imp-check-allowed", impAccount),
+		impMapping("*", "imp-check-{limited,rightless,down}", impAccount))
 
 	for _, suffix := range []string{"allowed", "limited", "rightless", "denied", "unmapped", "down", "lost"} {
 		app := fleet.App{Name: "imp-check-" + suffix, Project: n.name, Path: n.name, ClusterName: impCluster, Namespace: "imp-check-" + suffix}
 		require.NoError(t, spoke.CreateNamespace(ctx, app.Namespace))
+		if suffix == "allowed" {
+			app.ClusterName, app.Server = "", n.server+"/"
+		}
 		if suffix == "down" || suffix == "lost" {
 			app.ClusterName = "imp-" + suffix
 			require.NoError(t, n.ApplyApp(ctx, app))
@@ -193,6 +197,8 @@ func TestImpersonationRollout(t *testing.T) {
 
 	require.NoError(t, argo.PatchSettings(ctx, map[string]string{"globalProjects": "{unreadable"}))
 	syncEnds("Correct globalProjects in argocd-cm")
+	require.NoError(t, argo.PatchSettings(ctx, map[string]string{"globalProjects": "[{projectName: gone, labelSelector: {}}]"}))
+	syncEnds(`global project "gone"`)
 
 	require.NoError(t, argo.PatchSettings(ctx, map[string]string{"globalProjects": "", enforced: "flase"}))
 	syncEnds(impNoMatch)

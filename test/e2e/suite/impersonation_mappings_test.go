@@ -37,7 +37,9 @@ func TestImpersonationOfAnAppInAnotherNamespace(t *testing.T) {
 	n.audited(mark, "patch configmaps", false)
 	assert.Regexp(t, home+"/"+n.name+`\s.*`+n.account+`\s+Allowed`, fleettest.Must(n.CLI().Run(t.Context(), "proj", impCheck, n.name))(t).Stdout)
 
-	require.NoError(t, n.DeleteApp(t.Context(), n.name))
+	fleettest.Must(n.CLI().Run(t.Context(), "app", "get", home+"/"+n.name, "--refresh"))(t)
+	fleettest.Must(n.CLI().Run(t.Context(), "app", "delete", home+"/"+n.name, "--yes"))(t)
+	n.waitUntilGone()
 	n.audited(mark, "delete configmaps", false)
 	n.assertOnlyAsAccount()
 

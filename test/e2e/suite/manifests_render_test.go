@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/argoproj/argo-cd/v2/common"
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -147,6 +148,9 @@ func TestManifestsHelmImpersonationIsTheComponent(t *testing.T) {
 	require.NoError(t, yaml.UnmarshalStrict(manifestsRead(t, "manifests/helm/impersonation.yaml"), &chart))
 	rendered := fleettest.Must(manifestsRender(t, "install.yaml", "resources: [install.yaml]\ncomponents: [manifests/impersonation/hub]"))(t)
 
+	require.Contains(t, manifestsObject[rbacv1.Role](t, rendered, "Role", "argocd-application-controller").Rules, rbacv1.PolicyRule{
+		APIGroups: []string{""}, Resources: []string{"configmaps"}, ResourceNames: []string{common.ArgoCDAppControllerShardConfigMapName}, Verbs: []string{"update"},
+	}, "the one part that the values lack, as the manual says")
 	require.Equal(t, manifestsObject[corev1.ConfigMap](t, rendered, "ConfigMap", "argocd-cm").Data, chart.Configs.CM)
 	for name, values := range map[string]workload{"argocd-application-controller": chart.Controller, "argocd-server": chart.Server} {
 		require.True(t, values.ClusterRoleRules.Enabled)
