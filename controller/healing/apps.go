@@ -2,6 +2,7 @@ package healing
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	logutil "github.com/argoproj/argo-cd/v2/util/log"
 	clustercache "github.com/argoproj/gitops-engine/pkg/cache"
 	"github.com/argoproj/gitops-engine/pkg/health"
+	synccommon "github.com/argoproj/gitops-engine/pkg/sync/common"
 	"github.com/sirupsen/logrus"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
@@ -61,25 +63,37 @@ func RefreshOnReturn[Level any](liveState any, apps cache.SharedIndexInformer, c
 
 // Comparison corrects what Argo CD concludes about an app whose cluster it could not see.
 type Comparison struct {
-	app   *v1alpha1.Application
-	blind bool
+	app *v1alpha1.Application
+	// blindness is why the app's live objects could not be read, or nil.
+	blindness *diagnosis.Error
 }
 
 // Compare takes the error from reading an app's live objects.
 func Compare(app *v1alpha1.Application, err error) Comparison {
-	return Comparison{app: app, blind: diagnosis.From(err) != nil}
+	return Comparison{app: app, blindness: diagnosis.From(err)}
 }
 
 // HasPostDeleteHooks keeps the hooks' finalizers. Without the cluster's version no manifests are
 // rendered, so none are found.
 func (c Comparison) HasPostDeleteHooks(found bool) bool {
-	return found || c.blind && c.app.HasPostDeleteFinalizer()
+	return found || c.blindness != nil && c.app.HasPostDeleteFinalizer()
+}
+
+// Holds makes a sync that has begun wait for its cluster. To fail it would leave it half applied, and
+// a retry would run its hooks again.
+func (c Comparison) Holds(sync *v1alpha1.OperationState) bool {
+	if c.blindness == nil || !c.blindness.Reason.Transient() || sync.Phase != synccommon.OperationRunning || len(sync.SyncResult.Resources) == 0 {
+		return false
+	}
+	// The cause's own text can vary, and each change would queue the app again.
+	sync.Message = fmt.Sprintf("waiting for the cluster to return (%s)", c.blindness.Reason)
+	return true
 }
 
 // Statuses makes the app's health Unknown, and returns its resources as Unknown: not as Missing, and
 // not as an empty list.
 func (c Comparison) Statuses(appHealth *v1alpha1.HealthStatus, resources []v1alpha1.ResourceStatus) []v1alpha1.ResourceStatus {
-	if !c.blind {
+	if c.blindness == nil {
 		return resources
 	}
 	appHealth.Status = health.HealthStatusUnknown

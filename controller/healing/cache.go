@@ -13,6 +13,7 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 	"k8s.io/kubectl/pkg/util/openapi"
 
@@ -79,6 +80,8 @@ type link struct {
 	discoveryFailures         int
 	// awaited are new kinds that discovery has yet to list, each with the number of tries left.
 	awaited map[schema.GroupKind]int
+	// crdGroups are the API groups in which a CRD has changed.
+	crdGroups sets.Set[string]
 }
 
 func newCache(config *rest.Config, timeouts Timeouts, log logr.Logger, refreshApps func(), settings []clustercache.UpdateSettingsFunc) *Cache {
@@ -98,10 +101,11 @@ func (c *Cache) connect() []clustercache.UpdateSettingsFunc {
 		Returned:  func() { go c.heal() },
 		NotFound:  c.rediscovery.Trigger,
 		RightLost: c.rebuildIfTokenSwapped,
+		Rewound:   func() { c.Invalidate() },
 	})
 	c.link = &link{
 		monitor: monitor, kubectl: newKubectl(monitor, c.log), config: monitor.Config(),
-		triedAt: time.Now(), awaited: map[schema.GroupKind]int{},
+		triedAt: time.Now(), awaited: map[schema.GroupKind]int{}, crdGroups: sets.New[string](),
 	}
 	return []clustercache.UpdateSettingsFunc{clustercache.SetConfig(c.link.config), clustercache.SetKubectl(c.link.kubectl)}
 }

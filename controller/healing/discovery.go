@@ -4,6 +4,7 @@ import (
 	"errors"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	clustercache "github.com/argoproj/gitops-engine/pkg/cache"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 const (
@@ -36,6 +38,8 @@ func (c *Cache) followCRDs(after, before *clustercache.Resource, _ map[kube.Reso
 	}
 	c.mu.Lock()
 	c.link.schemaStale = true
+	_, group, _ := strings.Cut(changed.Ref.Name, ".")
+	c.link.crdGroups.Insert(group)
 	if kind, served := servedKind(changed.Resource); served && after != nil {
 		c.link.awaited[kind] = discoveryTries
 	}
@@ -108,7 +112,9 @@ func (c *Cache) reloadAPIs(l *link) error {
 	if err != nil {
 		return err
 	}
+	known := c.GetAPIResources()
 	c.mu.Lock()
+	apis = withOtherGroups(apis, known, l.crdGroups)
 	for kind, tries := range l.awaited {
 		l.awaited[kind] = tries - 1
 		if tries == 1 || slices.ContainsFunc(apis, func(api kube.APIResourceInfo) bool { return api.GroupKind == kind }) {
@@ -123,6 +129,21 @@ func (c *Cache) reloadAPIs(l *link) error {
 	}
 	c.SetAPIs(apis, openAPI, parser)
 	return err
+}
+
+// withOtherGroups keeps the known APIs of the groups in which no CRD has changed. Discovery leaves
+// out an aggregated API that is down, and a chart that asks for it would have its objects pruned.
+func withOtherGroups(found, known []kube.APIResourceInfo, crdGroups sets.Set[string]) []kube.APIResourceInfo {
+	listed := sets.New[schema.GroupVersionResource]()
+	for _, api := range found {
+		listed.Insert(api.GroupVersionResource)
+	}
+	for _, api := range known {
+		if !listed.Has(api.GroupVersionResource) && !crdGroups.Has(api.GroupKind.Group) {
+			found = append(found, api)
+		}
+	}
+	return found
 }
 
 // updateWatches drops first, so that a kind which has moved to another version starts again there.

@@ -46,6 +46,7 @@ func SwapToken(cache clustercache.ClusterCache, before, after *v1alpha1.Cluster)
 		return before
 	}
 	c.RetryNow()
+	c.rediscovery.Trigger() // with resource.respectRBAC, the new token may see more kinds
 	return swapped
 }
 

@@ -86,7 +86,8 @@ func (k *keeper) tendCaches(context.Context) {
 }
 
 func (k *keeper) tendCache(server string, c *cluster, cache *healing.Cache, care cacheCare) {
-	if isOutage(care.failure) && care.failure != care.told {
+	// Only once: a failure that the probe alone meets must not keep cutting the watches.
+	if isOutage(care.failure) && !isOutage(care.told) {
 		cache.MarkAway(care.failure)
 	} else if care.recovered {
 		cache.RetryNow()
@@ -97,6 +98,9 @@ func (k *keeper) tendCache(server string, c *cluster, cache *healing.Cache, care
 	defer k.mu.Unlock()
 	before := c.cache
 	c.cache, c.care.busy = &info, false
+	if before != nil && before.SyncError != nil && info.SyncError == nil && c.care.failure != nil {
+		k.monitor.Recheck(server)
+	}
 	if before == nil || (before.SyncError == nil) != (info.SyncError == nil) || before.LastCacheSyncTime != info.LastCacheSyncTime {
 		k.stale.Add(server)
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 )
 
 // Stage is one link in the chain between Argo CD and a cluster.
@@ -30,6 +31,8 @@ type Error struct {
 	Fix     string `json:"fix,omitempty"`
 	// Identities are those that were obtained before the failure, the pod's first.
 	Identities []string `json:"-"`
+	// RetryAfter is the pause that the server asked for, if any.
+	RetryAfter time.Duration `json:"-"`
 }
 
 // New returns an Error whose message is scrubbed of secrets.

@@ -195,7 +195,7 @@ func (m *Monitor) finish(c *cluster, report *diagnosis.Report) (current, reporte
 	switch {
 	case report.Failure == nil:
 		c.lastSuccess, c.backoff = report.CheckedAt, 0
-	case c.trusted && report.Failure.Stage != diagnosis.Config:
+	case c.trusted && report.Failure.Stage != diagnosis.Config && report.Failure.RetryAfter <= firstRetry:
 		wait, next, reported = firstRetry, urgent, false
 	case report.Reason() == diagnosis.Throttled:
 		next = broken
@@ -208,6 +208,9 @@ func (m *Monitor) finish(c *cluster, report *diagnosis.Report) (current, reporte
 	wait -= time.Duration(rand.Float64() * float64(wait) / 10)
 	if c.again && reported {
 		wait = min(wait, max(0, time.Until(c.suspected)))
+	}
+	if report.Failure != nil {
+		wait = max(wait, report.Failure.RetryAfter)
 	}
 	c.again = false
 	m.schedule(c, wait, next)

@@ -199,3 +199,17 @@ func TestSettingsForgiveSloppyValuesAndWarnOfBadOnes(t *testing.T) {
 	require.Len(t, warnings, 1)
 	assert.Equal(t, "config: argocd-keyless/probe-interval is ignored. Set it to a time from 1s to 1h, such as 30s.", warnings[0].Error())
 }
+
+func TestRetryAfterHoldsTheNextProbe(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m, s := monitor.New(t.Context(), func(string) {}), &script{}
+		s.fail(diagnosis.Throttled, -1)
+		s.failure.RetryAfter = 4 * interval
+		m.Set("a", monitor.Entry{Prober: s, Interval: interval, Known: true})
+		pass(4*interval - time.Second)
+		assert.Equal(t, diagnosis.Throttled, m.Report("a").Reason())
+		assert.Equal(t, 1, s.count())
+		pass(2 * time.Second)
+		assert.Equal(t, 2, s.count())
+	})
+}

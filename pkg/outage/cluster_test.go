@@ -78,8 +78,8 @@ type sent struct {
 
 type cluster struct {
 	*outage.Monitor
-	t                            *testing.T
-	returns, notFounds, logLines atomic.Int32
+	t                                     *testing.T
+	returns, notFounds, rewinds, logLines atomic.Int32
 
 	mu      sync.Mutex
 	script  script
@@ -95,7 +95,7 @@ func monitored(t *testing.T, resources ...schema.GroupVersionResource) *cluster 
 	c := &cluster{t: t}
 	log := funcr.New(func(_, _ string) { c.logLines.Add(1) }, funcr.Options{})
 	c.Monitor = outage.Start(c.config(), log, outage.Hooks{
-		Returned: func() { c.returns.Add(1) }, NotFound: func() { c.notFounds.Add(1) },
+		Returned: func() { c.returns.Add(1) }, NotFound: func() { c.notFounds.Add(1) }, Rewound: func() { c.rewinds.Add(1) },
 	})
 	t.Cleanup(func() {
 		c.Stop()
@@ -134,8 +134,12 @@ func follow(ctx context.Context, client dynamic.ResourceInterface) {
 }
 
 func (c *cluster) RoundTrip(req *http.Request) (*http.Response, error) {
+	path := strings.TrimPrefix(req.URL.Path, "/prefix")
+	if req.URL.RawQuery == "limit=1" {
+		path += "?limit=1"
+	}
 	c.mu.Lock()
-	c.sent = append(c.sent, sent{time.Now(), strings.TrimPrefix(req.URL.Path, "/prefix")})
+	c.sent = append(c.sent, sent{time.Now(), path})
 	script := c.script
 	c.mu.Unlock()
 	if script != nil {
@@ -146,7 +150,7 @@ func (c *cluster) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err := req.Context().Err(); err != nil {
 		return nil, err
 	}
-	resp := reply(http.StatusOK, `{"kind": "List", "apiVersion": "v1", "metadata": {"resourceVersion": "1"}, "items": []}`)
+	resp := reply(http.StatusOK, `{"kind": "List", "apiVersion": "v1", "metadata": {"resourceVersion": "10"}, "items": []}`)
 	if req.URL.Query().Has("watch") {
 		events, server := io.Pipe()
 		context.AfterFunc(req.Context(), func() { _ = server.Close() })

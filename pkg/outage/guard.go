@@ -26,12 +26,12 @@ func (g *guard) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil || resp.StatusCode != http.StatusNotFound {
 		return resp, err
 	}
-	answer := ReadAnswer(resp)
+	answer := probe.ReadAnswer(resp)
 	if answer.FromKubernetes {
 		return resp, nil
 	}
 	// Some proxies drop the API server's headers or replace its error pages. They still pass /version.
-	if agentAway.MatchString(answer.Message) || !g.reachesCluster(req) {
+	if answer.AgentAway() || !g.reachesCluster(req) {
 		_ = resp.Body.Close()
 		return nil, probe.Explain(answer.Err(), g.config)
 	}
@@ -55,7 +55,7 @@ func (g *guard) reachesCluster(like *http.Request) bool {
 		return false
 	}
 	defer func() { _ = resp.Body.Close() }()
-	return showsCluster(ReadAnswer(resp))
+	return showsCluster(probe.ReadAnswer(resp))
 }
 
 func (g *guard) WrappedRoundTripper() http.RoundTripper { return g.next }
@@ -69,6 +69,6 @@ func versionRequest(ctx context.Context, config *rest.Config) (*http.Request, er
 }
 
 // showsCluster judges an answer to /version, which a hardened cluster may forbid.
-func showsCluster(answer Answer) bool {
+func showsCluster(answer probe.Answer) bool {
 	return answer.Code == http.StatusOK || answer.FromKubernetes && answer.Code == http.StatusForbidden
 }

@@ -31,6 +31,9 @@ type Hooks struct {
 	NotFound func()
 	// RightLost is called when a watch that used to work is forbidden.
 	RightLost func()
+	// Rewound is called when a cluster returns with an older history, as after a restore. The watches
+	// would wait for a version from its future.
+	Rewound func()
 }
 
 // Monitor knows whether one cluster is away. It is safe for concurrent use.
@@ -61,6 +64,8 @@ type Monitor struct {
 	flights context.Context
 	cut     context.CancelFunc
 	wasCut  bool
+	// storageFailed is set while an outage in which /version answered may have left any stream resting.
+	storageFailed bool
 	// reopen is closed to make the watches connect again.
 	reopen   chan struct{}
 	building bool

@@ -2,7 +2,9 @@ package outage_test
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -49,6 +51,7 @@ func TestAnOutageCostsOneCheckAtATime(t *testing.T) {
 				assert.Empty(t, c.reason())
 				assert.Len(t, c.requests("/pods"), 1, "one watch, and no list")
 				assert.EqualValues(t, 1, c.returns.Load())
+				assert.Zero(t, c.rewinds.Load())
 			})
 		})
 	}
@@ -128,6 +131,47 @@ func TestFailingCoreResourcesAreAnOutage(t *testing.T) {
 	}
 }
 
+func TestAnOutageOfStorageLastsUntilEveryKindIsWatched(t *testing.T) {
+	kinds := []schema.GroupVersionResource{pods}
+	for i := range 20 {
+		kinds = append(kinds, schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: fmt.Sprint("kind", i)})
+	}
+	synctest.Test(t, func(t *testing.T) {
+		c := monitored(t, kinds...)
+		c.breakWith(func(req *http.Request) *http.Response {
+			if strings.HasSuffix(req.URL.Path, "/version") {
+				return nil
+			}
+			return reply(500, status(500))
+		})
+		time.Sleep(10 * time.Minute)
+		c.set(nil)
+		for waited := 0; c.reason() != "" && waited < 1000; waited++ {
+			time.Sleep(100 * time.Millisecond)
+		}
+		require.Empty(t, c.reason())
+		for _, kind := range kinds {
+			assert.NotEmpty(t, c.requests("/"+kind.Resource), kind.Resource)
+		}
+	})
+}
+
+func TestAClusterThatReturnsWithAnOlderHistoryIsNoticed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := monitored(t, pods)
+		c.breakWith(always(503, ""))
+		time.Sleep(time.Minute)
+		c.set(func(req *http.Request) *http.Response {
+			if !req.URL.Query().Has("limit") {
+				return nil
+			}
+			return reply(200, `{"kind": "List", "apiVersion": "v1", "metadata": {"resourceVersion": "9"}, "items": []}`)
+		})
+		time.Sleep(time.Minute)
+		assert.EqualValues(t, 1, c.rewinds.Load())
+	})
+}
+
 func TestAnOutageLastsUntilLostHistoryIsListedAgain(t *testing.T) {
 	for name, expired := range map[string]script{
 		"as an event":  always(200, `{"type": "ERROR", "object": `+status(410)+`}`),
@@ -142,7 +186,9 @@ func TestAnOutageLastsUntilLostHistoryIsListedAgain(t *testing.T) {
 					if req.URL.Query().Has("watch") {
 						return expired(req)
 					}
-					<-listed
+					if !req.URL.Query().Has("limit") {
+						<-listed
+					}
 					return nil
 				}))
 				c.RetryNow()

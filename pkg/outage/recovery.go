@@ -117,7 +117,7 @@ func (m *Monitor) check() (cause *diagnosis.Error, retryAfter time.Duration) {
 	return nil, 0
 }
 
-func (m *Monitor) askVersion() (Answer, error) {
+func (m *Monitor) askVersion() (probe.Answer, error) {
 	ctx, cancel := context.WithTimeout(m.lifetime, checkTimeout)
 	defer cancel()
 	var client *http.Client
@@ -126,18 +126,22 @@ func (m *Monitor) askVersion() (Answer, error) {
 		client, err = rest.HTTPClientFor(m.direct)
 	}
 	if err != nil {
-		return Answer{}, err
+		return probe.Answer{}, err
 	}
 	resp, err := client.Do(req)
 	if err != nil {
-		return Answer{}, err
+		return probe.Answer{}, err
 	}
 	defer func() { _ = resp.Body.Close() }()
-	return ReadAnswer(resp), nil
+	return probe.ReadAnswer(resp), nil
 }
 
 // catchUp ends the outage once the watches are current, unless the cluster goes away again.
 func (m *Monitor) catchUp(changed <-chan struct{}) {
+	if m.hooks.Rewound != nil && m.rewound() {
+		m.log.Info("Cluster is back with an older history; its cache is rebuilt")
+		m.hooks.Rewound()
+	}
 	deadline := time.Now().Add(maxCatchUp)
 	for sleep(m.lifetime, catchUpPoll, changed) {
 		m.mu.Lock()
@@ -163,7 +167,15 @@ func (m *Monitor) caughtUp() bool {
 			return false
 		}
 	}
-	return true
+	if !m.storageFailed {
+		return true
+	}
+	// The streams that seem broken may only have shared the fault of the core resources.
+	m.storageFailed = false
+	for _, s := range m.streams {
+		s.owesTry, s.retryAt = s.failures >= brokenAfter, time.Time{}
+	}
+	return false
 }
 
 // end needs m.mu held.

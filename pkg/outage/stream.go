@@ -67,6 +67,10 @@ type stream struct {
 	notFounds int
 	lastErr   error
 	retryAt   time.Time
+	// position is the resource version at which the last watch was to start.
+	position string
+	// owesTry makes the end of an outage wait for one more attempt.
+	owesTry bool
 }
 
 // List fails at once, with no request, during an outage or a back-off: its caller may hold a lock.
@@ -151,7 +155,7 @@ func (s *stream) failed(ctx context.Context, err error) {
 	}
 
 	m.mu.Lock()
-	s.failures++
+	s.failures, s.owesTry = s.failures+1, false
 	s.lastErr, s.retryAt = err, time.Now().Add(Backoff(s.failures, firstPause, maxStreamPause))
 	rightLost := forbidden && s.worked
 	s.worked = s.worked && !forbidden
@@ -159,6 +163,7 @@ func (s *stream) failed(ctx context.Context, err error) {
 		s.notFounds++
 	}
 	failures, notFounds, vital := s.failures, s.notFounds, s.vital()
+	m.storageFailed = m.storageFailed || vital && failures >= brokenAfter
 	m.mu.Unlock()
 
 	switch {
@@ -187,5 +192,5 @@ func (s *stream) behind() bool {
 	if s.current != nil && s.current.flights.Err() == nil {
 		return false
 	}
-	return s.failures < brokenAfter || s.vital()
+	return s.failures < brokenAfter || s.vital() || s.owesTry
 }

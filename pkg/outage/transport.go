@@ -88,7 +88,7 @@ func (t *transport) judge(resp *http.Response) error {
 	if resp.StatusCode < http.StatusBadRequest || resp.StatusCode == http.StatusNotFound {
 		return nil
 	}
-	answer := ReadAnswer(resp)
+	answer := probe.ReadAnswer(resp)
 	if !answer.FromKubernetes && (answer.Code == http.StatusTooManyRequests || answer.RetryAfter > 0) {
 		_ = resp.Body.Close()
 		cause := probe.Explain(answer.Err(), m.direct)

@@ -29,6 +29,9 @@ type connection struct {
 // RetryWatcher logs every error, and its caller may take NotFound for the end of the resource.
 func (s *stream) Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	s.register(ctx)
+	s.monitor.mu.Lock()
+	s.position = options.ResourceVersion
+	s.monitor.mu.Unlock()
 	conn := s.awaitTurn(ctx)
 	if conn == nil {
 		return watch.NewEmptyWatch(), nil
@@ -73,7 +76,7 @@ func (s *stream) awaitTurn(ctx context.Context) *connection {
 		case barred:
 			m.await(ctx, changed)
 		case pause > 0:
-			sleep(ctx, pause, conn.reopen)
+			sleep(ctx, min(pause, firstPause), conn.reopen) // the end of an outage may shorten the pause
 		default:
 			return conn
 		}

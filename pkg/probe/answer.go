@@ -1,114 +1,90 @@
 package probe
 
 import (
-	"cmp"
+	"bytes"
 	"encoding/json"
-	"fmt"
+	"io"
+	"math"
 	"net/http"
 	"regexp"
+	"strconv"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
-
-	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
-	"github.com/argocd-keyless/argocd-keyless/pkg/gcp"
 )
 
-const anonymousUser = "system:anonymous"
-
-var (
-	agentAway     = regexp.MustCompile(`(?i)cannot connect to agent|cannot find active connections`)
-	userInRefusal = regexp.MustCompile(`User "([^"]+)" cannot`)
-	gatewayPath   = regexp.MustCompile(`^/v1/projects/\d+/locations/[^/]+/(gkeMemberships|memberships)/[^/]+/?$`)
+const (
+	maxRefusalBytes = 64 << 10
+	// maxRetryAfter keeps one wrong header from shutting a cluster out for long.
+	maxRetryAfter = 5 * time.Minute
+	protobufMagic = "k8s\x00"
 )
 
-// refusal turns an answer that is not a success into the error that client-go would give. Only the
-// messages of Kubernetes and the gateway are quoted: a cluster's status must not be a way to read
-// whatever else the hub can reach.
-func refusal(code int, body []byte) error {
+var agentAway = regexp.MustCompile(`(?i)cannot connect to agent|cannot find active connections`)
+
+// Answer is a response that is not a success.
+type Answer struct {
+	Code int
+	// FromKubernetes is false when a gateway or proxy may have answered in the API server's place.
+	FromKubernetes bool
+	// Message is set only if it comes from Kubernetes or Google: whoever chooses a cluster's server
+	// must not get to read other pages through its errors.
+	Message string
+	// RetryAfter is zero unless the response asks for a pause.
+	RetryAfter time.Duration
+}
+
+// ReadAnswer looks at a response, and leaves its body as it was.
+func ReadAnswer(resp *http.Response) Answer {
+	// The next reader of a body that breaks off gets the same error.
+	body, _ := io.ReadAll(io.LimitReader(resp.Body, maxRefusalBytes))
+	resp.Body = struct {
+		io.Reader
+		io.Closer
+	}{io.MultiReader(bytes.NewReader(body), resp.Body), resp.Body}
+
 	var parsed struct {
 		Kind, Message string
 		Error         struct{ Message, Status string }
 	}
-	_ = json.Unmarshal(body, &parsed)
-	status := metav1.Status{Status: metav1.StatusFailure, Code: int32(code), Message: string(agentAway.Find(body))}
-	if parsed.Kind == "Status" {
-		status.Message = parsed.Message
-	} else if parsed.Error.Status != "" {
-		status.Message = parsed.Error.Message
-	} else {
-		status.Details = &metav1.StatusDetails{Causes: []metav1.StatusCause{{Type: metav1.CauseTypeUnexpectedServerResponse}}}
+	_ = json.Unmarshal(body, &parsed) // most bodies from elsewhere are not JSON
+	answer := Answer{
+		Code:           resp.StatusCode,
+		FromKubernetes: resp.Header.Get("Audit-Id") != "",
+		Message:        string(agentAway.Find(body)),
+		RetryAfter:     retryAfter(resp.Header.Get("Retry-After")),
 	}
-	return &apierrors.StatusError{ErrStatus: status}
-}
-
-func explainAnswer(status metav1.Status, config *rest.Config) *diagnosis.Error {
-	code, message, foreign := int(status.Code), status.Message, false
-	if status.Details != nil {
-		for _, c := range status.Details.Causes {
-			if c.Type == metav1.CauseTypeUnexpectedServerResponse {
-				message, foreign = cmp.Or(agentAway.FindString(c.Message), message), true
-			}
-		}
-	}
-	answer := fmt.Sprintf("%s answered %d %s", hostOf(config), code, http.StatusText(code))
-	if message != "" && message != http.StatusText(code) {
-		answer += " (" + message + ")"
-	}
-	failed := func(stage diagnosis.Stage, reason diagnosis.Reason, fix string) *diagnosis.Error {
-		return diagnosis.New(stage, reason, "%s", answer).WithFix("%s", fix+gatewayHint(config, reason))
-	}
-	throughGateway := gcp.IsGateway(config.Host)
 	switch {
-	case agentAway.MatchString(message):
-		return failed(diagnosis.Network, diagnosis.GatewayAgentAway,
-			"The gateway has lost the cluster's agent. Check the pods in its gke-connect namespace, and their way out to Google.")
-	case code == http.StatusUnauthorized:
-		return failed(diagnosis.Authentication, diagnosis.Unauthorized,
-			"The credential is not this cluster's, or it was revoked. Replace it, or use a cloud identity, which needs no stored key.")
-	case code == http.StatusForbidden && refusedUser(message) == anonymousUser:
-		return anonymous()
-	case code == http.StatusForbidden && throughGateway && refusedUser(message) == "":
-		return failed(diagnosis.Authorization, diagnosis.Forbidden,
-			"Give the Google account roles/gkehub.gatewayEditor in the fleet's project, and enable the Connect Gateway API there.")
-	case code == http.StatusForbidden && gcp.UsesPublicRoots(config.Host) && refusedUser(message) == "":
-		return failed(diagnosis.Authorization, diagnosis.Forbidden,
-			"Give the Google account a role with container.clusters.connect, and allow external traffic to the DNS endpoint.")
-	case code == http.StatusForbidden && foreign && message == "":
-		return failed(diagnosis.Network, diagnosis.NotKubernetes,
-			"That refusal is not an API server's. Check server, and that any firewall, proxy or load balancer before it admits the hub.")
-	case code == http.StatusForbidden:
-		return failed(diagnosis.Authorization, diagnosis.Forbidden, "Grant that right in the cluster's RBAC.")
-	case code == http.StatusTooManyRequests && throughGateway:
-		return failed(diagnosis.Network, diagnosis.Throttled,
-			"All clusters of the fleet's project share one gateway quota. Raise it, or watch fewer kinds with resource.exclusions.")
-	case code == http.StatusTooManyRequests:
-		return failed(diagnosis.Network, diagnosis.Throttled, "We retry with backoff. If it lasts, check the API server's load and its flow schemas.")
-	case code >= http.StatusInternalServerError:
-		return failed(diagnosis.Network, diagnosis.ServerUnavailable, "Check the health of the API server, and of any load balancer or gateway before it.")
+	case answer.Message != "":
+	case parsed.Kind == "Status" || bytes.HasPrefix(body, []byte(protobufMagic)):
+		answer.FromKubernetes, answer.Message = true, parsed.Message
+	case parsed.Error.Status != "":
+		answer.Message = parsed.Error.Message
 	}
-	return failed(diagnosis.Network, diagnosis.NotKubernetes,
-		"Check that server is the API server's address, with the path that a gateway before it needs, and that the gateway still has the cluster.")
+	return answer
 }
 
-func gatewayHint(config *rest.Config, reason diagnosis.Reason) string {
-	if reason == diagnosis.Throttled || !gcp.IsGateway(config.Host) || gatewayPath.MatchString(serverURL(config).Path) {
-		return ""
+// AgentAway reports whether Connect Gateway says that it has lost the cluster's agent.
+func (a Answer) AgentAway() bool { return agentAway.MatchString(a.Message) }
+
+// Err returns the error that client-go would give, which Explain reads.
+func (a Answer) Err() error {
+	details := &metav1.StatusDetails{RetryAfterSeconds: int32(math.Ceil(a.RetryAfter.Seconds()))}
+	if !a.FromKubernetes && (a.Message == "" || a.AgentAway()) {
+		details.Causes = []metav1.StatusCause{{Type: metav1.CauseTypeUnexpectedServerResponse}}
 	}
-	return " The documented URL is https://connectgateway.googleapis.com/v1/projects/PROJECT_NUMBER/locations/LOCATION/gkeMemberships/NAME."
+	return &apierrors.StatusError{ErrStatus: metav1.Status{Status: metav1.StatusFailure, Code: int32(a.Code), Message: a.Message, Details: details}}
 }
 
-// refusedUser returns whom the API server names in a 403.
-func refusedUser(message string) string {
-	if match := userInRefusal.FindStringSubmatch(strings.ReplaceAll(message, `\"`, `"`)); match != nil {
-		return match[1]
+// retryAfter reads both forms of the header: seconds, or a date.
+func retryAfter(header string) time.Duration {
+	var pause time.Duration
+	if seconds, err := strconv.ParseUint(strings.TrimSpace(header), 10, 32); err == nil {
+		pause = time.Duration(seconds) * time.Second
+	} else if date, err := http.ParseTime(header); err == nil {
+		pause = time.Until(date)
 	}
-	return ""
-}
-
-func anonymous() *diagnosis.Error {
-	return diagnosis.New(diagnosis.Authentication, diagnosis.Anonymous, "the cluster sees no credential, and takes us for %s", anonymousUser).
-		WithFix("Give the entry a cloud identity such as awsAuthConfig or gcpAuthConfig, a bearerToken or a client certificate.")
+	return min(max(pause, 0), maxRetryAfter)
 }

@@ -129,15 +129,15 @@ func (c *client) call(ctx context.Context, path string, body, answer any) error 
 	if resp.TLS != nil && len(resp.TLS.VerifiedChains) > 0 {
 		c.serverCertificate = resp.TLS.PeerCertificates[0]
 	}
+	if resp.StatusCode >= http.StatusMultipleChoices {
+		return ReadAnswer(resp).Err()
+	}
 	content, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswerBytes))
 	if err != nil {
 		return err
 	}
-	if resp.StatusCode >= http.StatusMultipleChoices {
-		return refusal(resp.StatusCode, content)
-	}
 	if json.Unmarshal(content, answer) != nil {
-		return refusal(resp.StatusCode, nil)
+		return Answer{Code: resp.StatusCode}.Err()
 	}
 	return nil
 }

@@ -28,7 +28,7 @@ func (c *client) serverVersion(ctx context.Context) (string, error) {
 		return "", err
 	}
 	if info.Major+info.GitVersion == "" {
-		return "", refusal(http.StatusOK, nil)
+		return "", Answer{Code: http.StatusOK}.Err()
 	}
 	text := diagnosis.Scrub(info.Major + "." + info.Minor)
 	return text[:min(len(text), 32)], nil

@@ -11,7 +11,6 @@ import (
 
 	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
 	"github.com/argocd-keyless/argocd-keyless/pkg/gcp"
-	"github.com/argocd-keyless/argocd-keyless/pkg/outage"
 	"github.com/argocd-keyless/argocd-keyless/pkg/probe"
 )
 
@@ -30,9 +29,9 @@ const (
 // errCut is a stream that ended without the command's exit status.
 var errCut = errors.New("the stream ended before the shell did")
 
-// The words of runc, crun, gVisor and hcsshim for a command that the image lacks.
+// The words of runc, crun, gVisor, Kata and hcsshim for a command that the image lacks.
 var (
-	notInImage = regexp.MustCompile(`(?i)executable file .*not found|no such file or directory|error finding executable|cannot find the file specified`)
+	notInImage = regexp.MustCompile(`(?i)executable file .*not found|no such file or directory|error finding executable|cannot find the file specified|the file \S+ was not found`)
 	byRuntime  = regexp.MustCompile("OCI runtime exec failed|unable to start container process|starting container process|executable file `")
 )
 
@@ -44,7 +43,9 @@ func shellMissing(shell string, err error, output string) bool {
 		return byRuntime.MatchString(line) && notInImage.MatchString(line) && strings.Contains(line, shell)
 	}
 	failure, ok := errors.AsType[execError](err)
-	return ok && notInImage.MatchString(string(failure)) && strings.Contains(string(failure), shell)
+	text := string(failure)
+	// hcsshim may leave the command out.
+	return ok && notInImage.MatchString(text) && (strings.Contains(text, shell) || strings.Contains(text, "CreateProcess"))
 }
 
 // execError is the node's report of a command that it could not run.
@@ -89,7 +90,7 @@ func (r Request) noShell(tried []string) *diagnosis.Error {
 }
 
 // refusal is the answer to an upgrade that did not take place.
-type refusal struct{ outage.Answer }
+type refusal struct{ probe.Answer }
 
 func (r refusal) Error() string { return r.Err().Error() }
 

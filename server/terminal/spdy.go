@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/transport/spdy"
 	"k8s.io/client-go/util/exec"
 
-	"github.com/argocd-keyless/argocd-keyless/pkg/outage"
+	"github.com/argocd-keyless/argocd-keyless/pkg/probe"
 )
 
 func streamSPDY(ctx context.Context, config *rest.Config, target *url.URL, terminal *attempt) error {
@@ -84,7 +84,7 @@ func (w *spdyWitness) RoundTrip(req *http.Request) (*http.Response, error) {
 
 func (w *spdyWitness) NewConnection(resp *http.Response) (httpstream.Connection, error) {
 	if resp.StatusCode != http.StatusSwitchingProtocols {
-		w.connectErr = refusal{outage.ReadAnswer(resp)}
+		w.connectErr = refusal{probe.ReadAnswer(resp)}
 		return nil, w.connectErr
 	}
 	conn, err := w.upgrader.NewConnection(resp)

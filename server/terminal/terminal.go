@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gorilla/websocket"
@@ -105,13 +106,23 @@ func (r Request) GetPod(ctx context.Context, config *rest.Config) (*corev1.Pod, 
 	return pod, nil
 }
 
+// shellsToTry trims the entries of exec.shells, which upstream only splits at commas.
+func shellsToTry(allowed []string, wanted string) (shells []string) {
+	for _, shell := range allowed {
+		if shell = strings.TrimSpace(shell); shell != "" {
+			shells = append(shells, shell)
+		}
+	}
+	if slices.Contains(shells, wanted) {
+		return []string{wanted}
+	}
+	return shells
+}
+
 // Serve runs the wanted shell if it is allowed, or else the first allowed one that the container
 // has. session is the browser's side and socket its connection, which Serve closes.
 func (r Request) Serve(config *rest.Config, allowed []string, wanted string, session Session, socket *websocket.Conn) {
-	shells := allowed
-	if slices.Contains(allowed, wanted) {
-		shells = []string{wanted}
-	}
+	shells := shellsToTry(allowed, wanted)
 	ctx, cancel := policy.Revocable(r.HTTP.Context())
 	defer cancel()
 	// The shell is sent an end of input first, and gets a moment to act on it.

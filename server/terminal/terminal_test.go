@@ -32,6 +32,8 @@ func TestShellMissing(t *testing.T) {
 		"containerd":                   {execError("Internal error occurred: " + runc), "", true},
 		"Docker":                       {exit(126), runc + "\r\n", true},
 		"CRI-O":                        {exit(255), "executable file `bash` not found in $PATH: No such file or directory\r\n", true},
+		"Kata":                         {execError("failed to start exec: the file bash was not found"), "", true},
+		"hcsshim":                      {execError("hcs::System::CreateProcess 4f1d: The system cannot find the file specified."), "", true},
 		"the user's last command":      {exit(127), "$ x\r\nbash: x: No such file or directory\r\n", false},
 		"a broken profile":             {exit(1), "bash: /etc/profile.d/x: No such file or directory\r\n", false},
 		"the runtime's words, printed": {exit(1), "$ cat log\r\n" + runc, false},
@@ -41,6 +43,11 @@ func TestShellMissing(t *testing.T) {
 	} {
 		assert.Equal(t, test.missing, shellMissing("bash", test.err, test.output), name)
 	}
+}
+
+func TestShellsAreTrimmed(t *testing.T) {
+	assert.Equal(t, []string{"bash", "sh"}, shellsToTry([]string{"bash", " sh\n", ""}, "zsh"))
+	assert.Equal(t, []string{"sh"}, shellsToTry([]string{"bash", " sh"}, "sh"))
 }
 
 // idleSession is a browser that types nothing.

@@ -1,9 +1,12 @@
 package terminal
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
+	"net"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -17,7 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/exec"
 
-	"github.com/argocd-keyless/argocd-keyless/pkg/outage"
+	"github.com/argocd-keyless/argocd-keyless/pkg/probe"
 )
 
 // client-go 0.31 has an executor for this protocol. It is not used because it discards the body of
@@ -30,14 +33,30 @@ const (
 	maxMessage = 4 << 20
 )
 
-func dialWebSocket(ctx context.Context, config *rest.Config, target *url.URL) (*websocket.Conn, error) {
+func newDialer(config *rest.Config, target *url.URL) (*websocket.Dialer, error) {
 	trust, err := rest.TLSConfigFor(config)
 	if err != nil {
 		return nil, err
 	}
-	dialer := websocket.Dialer{TLSClientConfig: trust, Proxy: config.Proxy, Subprotocols: []string{protocol.StreamProtocolV5Name}}
-	if dialer.Proxy == nil {
-		dialer.Proxy = http.ProxyFromEnvironment // as for SPDY
+	findProxy := config.Proxy
+	if findProxy == nil {
+		findProxy = http.ProxyFromEnvironment // as for SPDY
+	}
+	proxy, err := findProxy(&http.Request{URL: target})
+	dialer := &websocket.Dialer{TLSClientConfig: trust, Subprotocols: []string{protocol.StreamProtocolV5Name}}
+	if proxy != nil && proxy.Scheme == "https" {
+		// gorilla knows only plain proxies, so it gets a connection that is already encrypted.
+		proxy = &url.URL{Scheme: "http", User: proxy.User, Host: net.JoinHostPort(proxy.Hostname(), cmp.Or(proxy.Port(), "443"))}
+		dialer.NetDialContext = (&tls.Dialer{Config: trust}).DialContext
+	}
+	dialer.Proxy = http.ProxyURL(proxy)
+	return dialer, err
+}
+
+func dialWebSocket(ctx context.Context, config *rest.Config, target *url.URL) (*websocket.Conn, error) {
+	dialer, err := newDialer(config, target)
+	if err != nil {
+		return nil, err
 	}
 	var socket *websocket.Conn
 	authenticated, err := rest.HTTPWrappersForConfig(config, roundTripperFunc(func(req *http.Request) (resp *http.Response, err error) {
@@ -68,7 +87,7 @@ func dialWebSocket(ctx context.Context, config *rest.Config, target *url.URL) (*
 	if socket != nil {
 		_ = socket.Close()
 	}
-	return nil, refusal{outage.ReadAnswer(resp)}
+	return nil, refusal{probe.ReadAnswer(resp)}
 }
 
 // streamWebSocket speaks v5.channel.k8s.io, in which the first byte of a message names its stream.

@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/argocd-keyless/argocd-keyless/test/e2e/cloud/gateway"
 	"github.com/argocd-keyless/argocd-keyless/test/e2e/fleet"
@@ -139,6 +140,31 @@ func TestOutageFailsASyncWithItsCause(t *testing.T) {
 	}))(t)
 	operation, _, _ := unstructured.NestedMap(status.Object.Object, "status", "operationState")
 	assert.Contains(t, fmt.Sprint(operation), "cannot connect to agent")
+}
+
+func TestOutageHoldsASyncThatHasBegun(t *testing.T) {
+	t.Parallel()
+	g := newGatewayRig(t, fleet.GatewayOptions{Name: "outage-waves", Unprobed: true})
+	// The first wave is Progressing until its load balancer has an address.
+	g.start(fleet.App{Automated: true}, "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {type: LoadBalancer, ports: [{port: 80}]}}",
+		`{apiVersion: v1, kind: ConfigMap, metadata: {name: second, annotations: {argocd.argoproj.io/sync-wave: "1"}}, data: {value: git}}`)
+	says := func(text string) fleet.AppStatus {
+		return fleettest.Must(g.argo.WaitForApp(t.Context(), g.Name, text, func(s fleet.AppStatus) bool {
+			return strings.Contains(s.OperationState.Message, text)
+		}))(t)
+	}
+	says("waiting for healthy state")
+
+	g.SetMode(gateway.AgentAway)
+	g.waitForLog("Cluster is away")
+	g.refresh()
+	assert.Equal(t, "Running", says("waiting for the cluster to return").OperationState.Phase)
+
+	fleettest.Must(spoke.Client.CoreV1().Services(g.Name).Patch(t.Context(), "web", types.MergePatchType,
+		[]byte(`{"status": {"loadBalancer": {"ingress": [{"ip": "192.0.2.1"}]}}}`), metav1.PatchOptions{}, "status"))(t)
+	g.SetMode(gateway.Up)
+	g.waitForValue("second", "git")
+	assert.NotContains(t, says("successfully synced").OperationState.Message, "retried")
 }
 
 func TestOutageHoldsUpAnAppsDeletion(t *testing.T) {

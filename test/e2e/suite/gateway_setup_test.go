@@ -144,6 +144,6 @@ func gatewayWatchOf(resource string) func(gateway.Request) bool {
 
 func gatewayListOf(resource string) func(gateway.Request) bool {
 	return func(r gateway.Request) bool {
-		return strings.HasSuffix(r.Path, "/"+resource) && strings.Contains(r.Query, "limit=")
+		return strings.HasSuffix(r.Path, "/"+resource) && strings.Contains(r.Query, "limit=500")
 	}
 }
