@@ -141,6 +141,9 @@ func checkCombination(flags, ours *pflag.FlagSet, selected func(provider string)
 		if other := firstGiven(flags, otherCredentials); other != "" {
 			err = fmt.Errorf("--%s and --%s choose different credentials: give one of them", flag.Name, other)
 		}
+		if given(flags, "cluster-endpoint") && text(flags, "cluster-endpoint") == "internal" {
+			err = fmt.Errorf("--%s has no effect with --cluster-endpoint internal, which uses the pod's own token: give one of them", flag.Name)
+		}
 	})
 	return err
 }

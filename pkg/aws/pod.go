@@ -58,7 +58,8 @@ func (s *source) podSession(ctx context.Context) (*session, error) {
 			item.Expiry = keys.Expires
 		}
 		if p.origin == originIRSA {
-			found.arn = sessionARN(os.Getenv("AWS_ROLE_ARN"), cmp.Or(os.Getenv("AWS_ROLE_SESSION_NAME"), defaultSessionName))
+			found.heldRole = os.Getenv("AWS_ROLE_ARN")
+			found.arn = sessionARN(found.heldRole, cmp.Or(os.Getenv("AWS_ROLE_SESSION_NAME"), defaultSessionName))
 			found.identities = []string{found.arn}
 		}
 		return item, nil

@@ -3,6 +3,7 @@ package aws_test
 import (
 	"fmt"
 	"path"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -12,6 +13,7 @@ import (
 	authenticator "sigs.k8s.io/aws-iam-authenticator/pkg/token"
 
 	"github.com/argocd-keyless/argocd-keyless/pkg/aws"
+	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
 	emulated "github.com/argocd-keyless/argocd-keyless/test/e2e/cloud/aws"
 	"github.com/argocd-keyless/argocd-keyless/test/e2e/cloud/cloudtest"
 	"github.com/argocd-keyless/argocd-keyless/test/e2e/cloud/emu"
@@ -82,6 +84,9 @@ func TestPodNeedNotAssumeItsOwnRole(t *testing.T) {
 			cloudtest.Become(become(role))(t)
 			requireAcceptedAs(t, role, newProcess().token(t, aws.Config{RoleARN: role}))
 			assert.Zero(t, clouds.AWS.Count(emulated.AssumeRole, role))
+
+			namesake := strings.Replace(role, ":role/", ":role/team-a/", 1)
+			assert.Equal(t, diagnosis.AssumeRoleDenied, newProcess().failure(t, aws.Config{RoleARN: namesake}).Reason, "a path makes it another role")
 		})
 	}
 }

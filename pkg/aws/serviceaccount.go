@@ -53,7 +53,7 @@ func (s *source) accountSession(ctx context.Context) (*session, error) {
 		if err != nil {
 			return item, explainWebIdentity(err, account.Subject(), role).As(account.Subject())
 		}
-		found := &session{key: key, pod: newPod(ctx, sdk, account.Subject()), arn: sessionARN(role, defaultSessionName), keys: keysOf(out.Credentials)}
+		found := &session{key: key, pod: newPod(ctx, sdk, account.Subject()), heldRole: role, arn: sessionARN(role, defaultSessionName), keys: keysOf(out.Credentials)}
 		found.identities = []string{account.Subject(), found.arn}
 		return credential.Item[*session]{Value: found, Expiry: found.keys.Expires, MaxAge: rereadEvery}, nil
 	})

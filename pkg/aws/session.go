@@ -26,6 +26,7 @@ type session struct {
 	keys       aws.Credentials
 	arn        string // empty where only STS could tell
 	role       string // the role that we assumed; empty for the keys that we start from
+	heldRole   string // the role's whole ARN, path included, where we know it
 	identities []string
 }
 
@@ -72,7 +73,7 @@ func (s *source) assume(ctx context.Context, from *session, h hop) (*session, er
 			}
 		}
 		// A role may not assume itself unless its trust policy says so, and has no need to.
-		if plain := h.sessionName+h.externalID+h.sourceIdentity == "" && len(h.tags) == 0; plain && sameRole(known.arn, h.role) {
+		if plain := h.sessionName+h.externalID+h.sourceIdentity == "" && len(h.tags) == 0; plain && known.holds(h.role) {
 			return credential.Item[*session]{Value: &known, Expiry: from.keys.Expires, MaxAge: rereadEvery}, nil
 		}
 		out, err := from.sts().AssumeRole(ctx, h.input())
@@ -86,7 +87,7 @@ func (s *source) assume(ctx context.Context, from *session, h hop) (*session, er
 		if err != nil {
 			return item, explainAssumeRole(err, &known, h)
 		}
-		assumed := &session{key: key, pod: from.pod, role: h.role, arn: sessionARN(h.role, cmp.Or(h.sessionName, defaultSessionName)), keys: keysOf(out.Credentials)}
+		assumed := &session{key: key, pod: from.pod, role: h.role, heldRole: h.role, arn: sessionARN(h.role, cmp.Or(h.sessionName, defaultSessionName)), keys: keysOf(out.Credentials)}
 		assumed.identities = append(slices.Clone(known.identities), assumed.arn)
 		return credential.Item[*session]{Value: assumed, Expiry: assumed.keys.Expires}, nil
 	})
@@ -150,8 +151,13 @@ func sessionARN(role, sessionName string) string {
 	return fmt.Sprintf("arn:%s:sts::%s:assumed-role/%s/%s", parsed.Partition, parsed.AccountID, path.Base(parsed.Resource), sessionName)
 }
 
-func sameRole(session, role string) bool {
-	return strings.HasPrefix(session, sessionARN(role, ""))
+// holds tells whether the session is already one of the role. The access policy may allow a role for
+// its path, so a path that STS does not confirm is never taken on trust.
+func (s *session) holds(role string) bool {
+	if s.heldRole != "" {
+		return s.heldRole == role
+	}
+	return strings.Count(role, "/") == 1 && strings.HasPrefix(s.arn, sessionARN(role, ""))
 }
 
 // principalOf turns a session's ARN into its role's, as policies and access entries want it.

@@ -17,7 +17,10 @@ type gkeCluster struct {
 	MasterAuth                  struct{ ClusterCACertificate []byte }
 	Fleet                       struct{ Membership string }
 	ControlPlaneEndpointsConfig struct {
-		DNSEndpointConfig struct{ Endpoint string }
+		DNSEndpointConfig struct {
+			Endpoint             string
+			AllowExternalTraffic bool
+		}
 	}
 }
 
@@ -36,16 +39,16 @@ func (n Name) findGKE(ctx context.Context, config gcp.Config, endpoint string, e
 	if err := get.send(ctx, http.MethodGet, "https://container.googleapis.com/v1/"+n.full, token, &found); err != nil {
 		return Cluster{}, err
 	}
-	dnsName := found.ControlPlaneEndpointsConfig.DNSEndpointConfig.Endpoint
+	dns := found.ControlPlaneEndpointsConfig.DNSEndpointConfig
 	// With IP access off, GKE may put the DNS name in place of the address.
-	hasIP := found.Endpoint != "" && found.Endpoint != dnsName
+	hasIP := found.Endpoint != "" && found.Endpoint != dns.Endpoint
 	switch {
 	case endpoint == GatewayEndpoint:
 		return n.gateway(ctx, found.Fleet.Membership, token)
 	case endpoint != DNSEndpoint && hasIP && len(found.MasterAuth.ClusterCACertificate) > 0:
 		return Cluster{Server: "https://" + found.Endpoint, CAData: found.MasterAuth.ClusterCACertificate}, nil
-	case endpoint != IPEndpoint && dnsName != "":
-		return Cluster{Server: "https://" + dnsName}, nil
+	case endpoint != IPEndpoint && dns.Endpoint != "" && dns.AllowExternalTraffic:
+		return Cluster{Server: "https://" + dns.Endpoint}, nil
 	case found.Status != "RUNNING" || endpoint == "":
 		return Cluster{}, n.notReady(found.Status)
 	}

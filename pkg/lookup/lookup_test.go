@@ -102,7 +102,7 @@ func TestGKE(t *testing.T) {
 	finds(t, lookup.Cluster{Server: "https://europe-west1-" + gateway + "/locations/europe-west1/gkeMemberships/member"}, name, asViewer, "gateway")
 	fails(t, diagnosis.LookUpFailed, "no IP endpoint", name, asViewer, "ip")
 
-	cluster.DNSEndpoint, cluster.Membership = "", ""
+	cluster.DNSAccessOff, cluster.Membership = true, ""
 	clouds.Google.PutCluster(cluster)
 	fails(t, diagnosis.LookUpFailed, "no DNS endpoint", name, asViewer, "dns")
 	fails(t, diagnosis.LookUpFailed, "in no fleet", name, asViewer, "gateway")

@@ -145,7 +145,7 @@ func (r *reader) readPatterns(k key, node *yaml.Node) ([]pattern, error) {
 			return nil, at(item, "each entry of %s must be text of 1 to 2048 characters", k)
 		}
 		compiled, err := compile(text)
-		if text == everything {
+		if text == everything && k != awsProfiles {
 			compiled = matchAny
 		} else if err != nil {
 			return nil, at(item, "an entry of %s %v", k, err)

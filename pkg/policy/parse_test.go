@@ -40,6 +40,7 @@ func TestABrokenPolicySaysWhy(t *testing.T) {
 		"line 4: an entry of servers is not of the form":    rule + "  servers: https://user@host",
 		"line 4: an entry of serviceAccounts is not":        rule + "  serviceAccounts: deployer",
 		"line 4: an entry of awsProfiles has a wildcard":    rule + "  awsProfiles: team-*",
+		"an entry of awsProfiles has a wildcard":            rule + `  awsProfiles: "*"`,
 		"line 4: each entry of audiences must be text":      rule + "  audiences: [{a: b}]",
 		"line 1: an entry of providers is not one of aws, ": "rules: [{projects: a, providers: gke}]",
 		"the rule is for nobody":                            "rules: [{providers: gcp}]",

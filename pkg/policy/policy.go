@@ -74,6 +74,10 @@ func (p *Policy) Check(use entry.Use) error {
 			continue
 		}
 		unmet := slices.DeleteFunc(slices.Clone(needs), r.allows)
+		// Such a rule's roles may be wide because they must trust its accounts, which the pod is not.
+		if len(unmet) == 0 && len(r.allowed[serviceAccounts]) > 0 && use.Auth.Provider() != "" && startsFromPod(use) {
+			unmet = slices.DeleteFunc([]need{{key: podIdentity}}, r.allows)
+		}
 		if len(unmet) == 0 {
 			return nil
 		}

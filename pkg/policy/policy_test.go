@@ -151,6 +151,15 @@ func TestRulesDoNotCombine(t *testing.T) {
 	assert.NoError(t, p.Check(use(`"gcpAuthConfig": {"impersonateServiceAccount": "A@x"}`)))
 }
 
+func TestARuleForServiceAccountsDoesNotLendThePod(t *testing.T) {
+	const rule = `rules: [{projects: team-a, providers: gcp, servers: "*", gcpAccounts: "*", serviceAccounts: team-a/deployer%s}]`
+	fromPod := use(`"gcpAuthConfig": {"impersonateServiceAccount": "a@x"}`)
+	p := parse(t, fmt.Sprintf(rule, ""))
+	assert.NoError(t, p.Check(use(`"gcpAuthConfig": {"impersonateServiceAccount": "a@x", `+reference+`}`)))
+	assert.ErrorContains(t, p.Check(fromPod), "lacks podIdentity: true")
+	assert.NoError(t, parse(t, fmt.Sprintf(rule, ", podIdentity: true")).Check(fromPod))
+}
+
 func TestServerPatterns(t *testing.T) {
 	const gateway = "https://connectgateway.googleapis.com/v1/projects/1"
 	for pattern, test := range map[string]struct{ allowed, denied []string }{

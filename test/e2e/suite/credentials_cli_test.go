@@ -95,6 +95,7 @@ func TestCredentialsHalfGivenFlagsStopBeforeTheCluster(t *testing.T) {
 	for message, flags := range map[string][]string{
 		"needs --gcp-workload-identity": {"--gcp-impersonate-service-account", hubAccount},
 		"choose different credentials":  {"--gcp-workload-identity", "--service-account", "argocd-manager"},
+		"uses the pod's own token":      {"--gcp-workload-identity", "--cluster-endpoint", "internal"},
 		"more than one credential":      {"--gcp-workload-identity", "--aws-cluster-name", "prod"},
 	} {
 		_, err := cli.Run(t.Context(), append([]string{"cluster", "add", "prod"}, flags...)...)

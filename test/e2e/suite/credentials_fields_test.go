@@ -99,6 +99,9 @@ func credentialsTestFieldsSurvive(t *testing.T, full credentialsFullConfig) {
 	}
 	require.NoError(t, argo.REST(ctx, http.MethodPut, credentialsPath(server), listed.JSON, nil))
 	stored("a get-and-update over REST")
+	untidy := strings.Replace(string(listed.JSON), server, server+"/", 1)
+	require.NoError(t, argo.REST(ctx, http.MethodPut, credentialsPath(server), json.RawMessage(untidy), nil))
+	stored("an update that spells the server otherwise")
 
 	require.NoError(t, json.Unmarshal([]byte(fleettest.Must(argo.CLI().Run(ctx, "cluster", "get", server, "-o", "json"))(t).Stdout), &reply))
 	full.requireIn(t, string(reply.Config), "gRPC's reply")

@@ -20,6 +20,8 @@ type Cluster struct {
 	CAPEM    []byte
 	// DNSEndpoint is the gke.goog host, if the cluster has one.
 	DNSEndpoint string
+	// DNSAccessOff closes that endpoint to users. The description still names it.
+	DNSAccessOff bool
 	// Membership is the cluster's name in its project's fleet, if it has joined.
 	Membership string
 	// MembershipLocation defaults to global.
@@ -89,7 +91,7 @@ func (e *Emulator) serveGetCluster(w http.ResponseWriter, r *http.Request) {
 func (c Cluster) description() emu.Object {
 	endpoints := emu.Object{"ipEndpointsConfig": emu.Object{"enabled": c.Endpoint != "", "publicEndpoint": c.Endpoint}}
 	if c.DNSEndpoint != "" {
-		endpoints["dnsEndpointConfig"] = emu.Object{"endpoint": c.DNSEndpoint, "allowExternalTraffic": true}
+		endpoints["dnsEndpointConfig"] = emu.Object{"endpoint": c.DNSEndpoint, "allowExternalTraffic": !c.DNSAccessOff}
 	}
 	description := emu.Object{
 		"name": c.Name, "location": c.Location, "status": cmp.Or(c.Status, "RUNNING"), "endpoint": c.Endpoint,

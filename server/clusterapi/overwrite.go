@@ -1,0 +1,33 @@
+package clusterapi
+
+import (
+	"context"
+
+	"github.com/argoproj/argo-cd/v2/common"
+	"github.com/argoproj/argo-cd/v2/pkg/apiclient/cluster"
+	"github.com/argoproj/argo-cd/v2/pkg/apis/application/v1alpha1"
+	"github.com/argoproj/argo-cd/v2/util/db"
+	"github.com/argoproj/argo-cd/v2/util/rbac"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+)
+
+// CheckOverwrite authorises the cluster that an unmasked update is written to. That is the one at
+// the body's server, while upstream checks only the one that the request's ID names.
+func CheckOverwrite(ctx context.Context, clusters db.ArgoDB, enforcer *rbac.Enforcer, objectOf func(project, server string) string,
+	named *v1alpha1.Cluster, request *cluster.ClusterUpdateRequest,
+) error {
+	if len(request.UpdatedFields) > 0 || request.Cluster.Server == named.Server {
+		return nil
+	}
+	other, err := clusters.GetCluster(ctx, request.Cluster.Server)
+	switch {
+	case status.Code(err) == codes.NotFound:
+		return nil
+	case err != nil:
+		return err
+	case !enforcer.Enforce(ctx.Value("claims"), rbac.ResourceClusters, rbac.ActionUpdate, objectOf(other.Project, other.Server)):
+		return common.PermissionDeniedAPIError
+	}
+	return nil
+}
