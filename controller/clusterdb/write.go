@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/argocd-keyless/argocd-keyless/pkg/clustersecret"
+	"github.com/argocd-keyless/argocd-keyless/pkg/registration"
 )
 
 // ToSecret writes a Cluster over a Secret.
@@ -37,6 +38,7 @@ func Write(cluster *v1alpha1.Cluster, secret *corev1.Secret, toCluster ToCluster
 		return err
 	}
 	clustersecret.RestoreAnnotations(secret.Annotations, stored.Annotations)
+	registration.KeepMemory(secret.Annotations, stored.Annotations)
 	secret.Data, err = clustersecret.Merge[v1alpha1.ClusterConfig](clustersecret.Update{
 		Stored: stored, Before: before.Data, After: secret.Data, Problem: problem,
 	})

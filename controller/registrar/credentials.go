@@ -52,6 +52,16 @@ func (r *reconciler) connect(ctx context.Context, s *subject, settings settings,
 	return setConnection(entry, mode, connection)
 }
 
+// withdraw takes from an entry a credential that the admin no longer allows, and that would not expire.
+func (r *reconciler) withdraw(source registration.Source, entry *corev1.Secret) error {
+	mode, connection := registration.Mode(entry.Annotations[modeAnnotation]), connectionOf(entry)
+	if mode == registration.Copy && !r.Rules.Allows(mode) ||
+		mode == registration.Native && (!r.Rules.Allows(mode) || !r.Rules.Identities.Lend(source, connection)) {
+		return setConnection(entry, mode, connection.Anonymous())
+	}
+	return nil
+}
+
 func (r *reconciler) nativeConnection(ctx context.Context, s *subject, kubeconfig registration.Kubeconfig) (registration.Connection, error) {
 	plane, err := r.sources.controlPlane(ctx, s.object)
 	if err != nil {
@@ -100,6 +110,9 @@ func (r *reconciler) accountConnection(ctx context.Context, s *subject, admin re
 	}
 	renewed := admin.WithToken(token.Value)
 	if workload.Rejects(ctx, renewed.RESTConfig()) {
+		if !s.hasAccount() {
+			r.revoke(ctx, s) // no entry records the account, so nothing would remove it later
+		}
 		return none, diagnosis.New(diagnosis.Authentication, diagnosis.Unauthorized, "%s rejects a token that its cluster has just issued", admin.Server).
 			WithFix("It is probably an authenticating proxy, such as Rancher's. Use the cluster's own endpoint, or %s credentials.", registration.Copy)
 	}

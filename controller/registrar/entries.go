@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/argocd-keyless/argocd-keyless/pkg/clustersecret"
 	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
 	"github.com/argocd-keyless/argocd-keyless/pkg/registration"
 )
@@ -48,10 +49,10 @@ func newEntries(ctx context.Context, mgr manager.Manager, namespace string) (*en
 	return &entries{client: mgr.GetClient(), informer: informer, namespace: namespace}, errors.Join(index(nameIndex, nameOf), index(serverIndex, serverOf))
 }
 
-func nameOf(entry *corev1.Secret) string { return strings.TrimSpace(string(entry.Data["name"])) }
+func nameOf(entry *corev1.Secret) string { return clustersecret.Name(entry) }
 
 func serverOf(entry *corev1.Secret) string {
-	return registration.CanonicalServer(string(entry.Data["server"]))
+	return registration.CanonicalServer(clustersecret.Server(entry))
 }
 
 // ownerOf also checks the Secret's name, so that a copy of one of our entries is not ours.

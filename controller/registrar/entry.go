@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/argoproj/argo-cd/v2/common"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -24,7 +25,7 @@ const (
 
 // An entry's annotations, which are the registrar's memory.
 const (
-	sourceAnnotation   = registration.Prefix + "source"
+	sourceAnnotation   = registration.SourceKey
 	stateAnnotation    = registration.Prefix + "source-state"
 	movableAnnotation  = registration.Prefix + "source-movable"
 	selectorAnnotation = registration.Prefix + "selector"
@@ -44,7 +45,9 @@ func (r *reconciler) describe(source registration.Source, object metav1.Object, 
 	entry := current.DeepCopy()
 	if entry == nil {
 		entry = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{
-			Namespace: r.Namespace, Name: source.SecretName(), Labels: map[string]string{}, Annotations: map[string]string{},
+			Namespace: r.Namespace, Name: source.SecretName(), Labels: map[string]string{},
+			// Without this, `argocd cluster rm` would only take the Secret's label off, and leave its credential.
+			Annotations: map[string]string{common.AnnotationKeyManagedBy: common.AnnotationValueManagedByArgoCD},
 		}}
 	}
 	labels, annotations := entry.Labels, entry.Annotations

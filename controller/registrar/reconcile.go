@@ -111,7 +111,12 @@ func (r *reconciler) register(ctx context.Context, s *subject) outcome {
 	if credentialErr != nil && s.entry == nil {
 		return failure(credentialErr)
 	}
-	// Without a new credential the entry keeps its old one, and its metadata still follows.
+	// Without a new credential the entry keeps its old one if it may, and its metadata still follows.
+	if credentialErr != nil {
+		if err := r.withdraw(s.source, entry); err != nil {
+			return failure(err)
+		}
+	}
 	if err := r.entries.save(ctx, s.source, s.entry, entry); err != nil {
 		return failure(err)
 	}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/equality"
+
 	"github.com/argocd-keyless/argocd-keyless/pkg/aws"
 	"github.com/argocd-keyless/argocd-keyless/pkg/gcp"
 	"github.com/argocd-keyless/argocd-keyless/pkg/keyless"
@@ -45,6 +47,20 @@ func (identities Identities) Connect(target Target) (Connection, error) {
 	}
 	connection.Config.Auth = identity.complete(target)
 	return connection, connection.Config.Validate(connection.Server)
+}
+
+// Lend reports whether Connect could still give this source the connection's identity.
+func (identities Identities) Lend(source Source, connection Connection) bool {
+	auth, target := connection.Config.Auth, Target{Source: source, Kubeconfig: Kubeconfig{Connection: connection}}
+	if auth.AWS != nil {
+		target.ControlPlane.EKSName, target.ControlPlane.Region = auth.AWS.ClusterName, auth.AWS.Region
+	}
+	if auth.Azure != nil {
+		target.ControlPlane.AzureCloud = auth.Azure.Cloud
+	}
+	return slices.ContainsFunc(identities, func(i Identity) bool {
+		return i.serves(source.Namespace) && i.reaches(connection.Server) && equality.Semantic.DeepEqual(i.complete(target), auth)
+	})
 }
 
 func (identities Identities) choose(target Target) (Identity, error) {

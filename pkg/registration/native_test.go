@@ -30,6 +30,7 @@ func requireConfig(t *testing.T, identities Identities, target Target, members s
 	config, err := json.Marshal(connection.Config)
 	require.NoError(t, err)
 	assert.JSONEq(t, "{"+members+"}", string(config))
+	assert.True(t, identities.Lend(target.Source, connection))
 }
 
 func TestNativeConfigComesFromTheControlPlane(t *testing.T) {
@@ -44,6 +45,19 @@ func TestNativeConfigComesFromTheControlPlane(t *testing.T) {
 	for _, namespace := range []string{"a", "b"} {
 		requireConfig(t, defaults, targetAt(namespace, "https://192.0.2.1:6443", ControlPlane{}), pinnedCA+`, "oidcAuthConfig": {"audience": "`+namespace+`.prod"}`)
 	}
+}
+
+func TestAWithdrawnIdentityIsNoLongerLent(t *testing.T) {
+	parse := func(namespace, role string) Identities {
+		identities, err := ParseIdentities([]byte(`[{name: a, namespaces: [` + namespace + `], awsAuthConfig: {roleARN: "arn:aws:iam::222222222222:role/` + role + `"}}]`))
+		require.NoError(t, err)
+		return identities
+	}
+	target := targetAt("a", eksServer, ControlPlane{})
+	connection, err := parse("a", "deployer").Connect(target)
+	require.NoError(t, err)
+	assert.False(t, parse("b", "deployer").Lend(target.Source, connection))
+	assert.False(t, parse("a", "viewer").Lend(target.Source, connection))
 }
 
 func TestACloudTokenGoesOnlyToItsCloud(t *testing.T) {

@@ -34,6 +34,20 @@ const (
 	ServerKey = Prefix + "server"
 )
 
+// SourceKey is the annotation that makes an entry the registrar's.
+const SourceKey = Prefix + "source"
+
+// KeepMemory carries the registrar's annotations over into an update that has dropped them, as
+// `argocd cluster set --annotation` does. Without them the entry's token would no longer be renewed.
+func KeepMemory(update, stored map[string]string) {
+	for key, value := range stored {
+		remembered := strings.HasPrefix(key, Prefix) && !strings.HasPrefix(key, Prefix+"probe-")
+		if _, given := update[key]; remembered && !given && stored[SourceKey] != "" {
+			update[key] = value
+		}
+	}
+}
+
 // Kind is a kind of source.
 type Kind string
 

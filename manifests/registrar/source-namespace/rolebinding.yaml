@@ -2,7 +2,7 @@
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  name: argocd-cluster-registrar
+  name: argocd-cluster-registrar-sources
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: argocd-cluster-registrar-sources}
 subjects:
   - {kind: ServiceAccount, name: argocd-cluster-registrar, namespace: argocd}

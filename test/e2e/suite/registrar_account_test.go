@@ -161,6 +161,9 @@ func TestRegistrarCopiesOnlyWhenAsked(t *testing.T) {
 	assert.Equal(t, admin.ClientKeyData, r.config(copied).TLSClientConfig.KeyData)
 	assert.Empty(t, r.config(copied).BearerToken)
 	assert.NotContains(t, copied.Annotations, "argocd-keyless/token-expires")
+
+	r.restart()
+	r.entryWhere("prod", "lose the key that it may no longer have", func(e *corev1.Secret) bool { return r.config(e).TLSClientConfig.KeyData == nil })
 }
 
 func TestRegistrarChecksThatItsTokenIsAccepted(t *testing.T) {
@@ -185,6 +188,7 @@ clusters: [{name: prod, cluster: {server: "https://reg-proxy.example"}}]
 users: [{name: prod, user: {token: proxy-token}}]`)})
 	r.event("prod", "Unauthorized", "authenticating proxy")
 	r.requireNoEntry("prod")
+	awaitRegistrarRemoval(t, spoke.Client.CoreV1().ServiceAccounts("kube-system").Get, r.account("prod"))
 
 	accepts.Store(func(string) bool { return true })
 	entry := r.entry("prod")

@@ -93,7 +93,7 @@ func TestRegistrarLeavesOthersEntriesAlone(t *testing.T) {
 	r := newRegistrarRig(t, "reg-conflict")
 	relay := fleettest.NewRelay(t, spoke)
 	foreign := []*corev1.Secret{
-		r.foreignEntry("by-server", "theirs", relay.URL+"/"),
+		r.foreignEntry("by-server", "theirs", `"`+relay.URL+`/"`),
 		r.foreignEntry("by-name", "reg-conflict.same-name", fleettest.NewRelay(t, spoke).URL),
 		r.foreignEntry(r.secretName("same-secret"), "another", fleettest.NewRelay(t, spoke).URL),
 	}

@@ -1,6 +1,7 @@
 package suite
 
 import (
+	"context"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -125,7 +126,7 @@ func TestRegistrarRemovesNothingOnAFailedList(t *testing.T) {
 	relay, entry := r.register("prod")
 
 	r.Kill()
-	require.NoError(t, env.Hub.Client.RbacV1().RoleBindings(r.source).Delete(ctx, string(fleet.ClusterRegistrar), metav1.DeleteOptions{}))
+	require.NoError(t, env.Hub.Client.RbacV1().RoleBindings(r.source).Delete(ctx, string(fleet.ClusterRegistrar)+"-sources", metav1.DeleteOptions{}))
 	r.delete("prod")
 	require.NoError(t, relay.Close())
 	r.restart("--deletion-grace=0", "--resync=1s")
@@ -168,4 +169,27 @@ func TestRegistrarCanKeepEntries(t *testing.T) {
 	r.event("opted-out", "EntryKept", "--keep-entries")
 	assert.Equal(t, deleted.Data, r.requireSame(deleted).Data)
 	r.may(r.requireSame(optedOut), true, "list", "pods", "")
+}
+
+func TestRegistrarSharesItsEntriesWithTheCLI(t *testing.T) {
+	t.Parallel()
+	require.NoError(t, installClusterAPI())
+	argo := fleettest.StartArgoCD(t, env, fleet.ArgoCDOptions{Namespace: "reg-cli"})
+	// Argo CD's own namespace can hold sources too.
+	r := startRegistrarRig(t, env.Hub, fleet.RegistrarOptions{Namespace: argo.Namespace, SourceNamespaces: []string{argo.Namespace}})
+	_, entry := r.register("prod")
+	fleettest.Must(argo.WaitForCluster(t.Context(), "reg-cli.prod", "Successful"))(t)
+
+	fleettest.Must(argo.CLI().Run(t.Context(), "cluster", "set", "reg-cli.prod", "--annotation", "owner=payments"))(t)
+	edited := r.requireSame(entry)
+	assert.Equal(t, "payments", edited.Annotations["owner"])
+	assert.Subset(t, edited.Annotations, entry.Annotations)
+
+	require.NoError(t, r.entries().Delete(t.Context(), entry.Name, metav1.DeleteOptions{}))
+	entry = r.entryWhere("prod", "be written anew", func(e *corev1.Secret) bool { return e.UID != entry.UID })
+	fleettest.Eventually(t, "the CLI to remove the entry", func(ctx context.Context) error {
+		_, err := argo.CLI().Run(ctx, "cluster", "rm", "reg-cli.prod", "--yes")
+		return err
+	})
+	r.entryWhere("prod", "come back", func(e *corev1.Secret) bool { return e.UID != entry.UID })
 }
