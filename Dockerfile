@@ -1,6 +1,7 @@
-# The official Argo CD image with our binary in place of its own. `make image` passes the official
-# image's full name, which it reads from upstream's manifests.
-ARG ARGOCD_IMAGE=argoproj/argocd:v2.14.21
+# The official image, argoproj/argocd:v2.14.21, with our binary in place of its own. `make image`
+# passes its full name, which it reads from upstream's install.yaml. Any other build must pass that
+# too: without its registry, the name would lead to a repository that upstream has left.
+ARG ARGOCD_IMAGE
 ARG GO_IMAGE=golang:1.26
 
 FROM ${ARGOCD_IMAGE} AS official

@@ -27,6 +27,8 @@ PATCH := GOWORK=off go run ./hack/patch
 BUILD := sh hack/build-with-progress.sh
 # Tests and the demo start from an empty environment, so that no cloud SDK finds a real identity.
 SCRUBBED := -exec '$(CURDIR)/hack/scrubbed.sh'
+# The linter runs vet. Here it would go through all of Argo CD and Kubernetes once more.
+TEST_FLAGS := -vet=off $(SCRUBBED)
 
 .NOTPARALLEL:
 .PHONY: build patched fleet demo bench soak test test-unit test-e2e lint save-patch rebase-patches clean
@@ -66,11 +68,11 @@ test: test-unit test-e2e
 # The race detector needs a C compiler; without one the same tests run without it.
 RACE := $(if $(shell command -v $${CC:-gcc} || command -v clang),CGO_ENABLED=1 go test -race,echo 'No C compiler: testing pkg/ without -race.'; go test)
 test-unit: patched
-	$(RACE) $(SCRUBBED) ./pkg/...
-	go test $(SCRUBBED) $$(go list ./... | grep -v -e /pkg/ -e /test/e2e/suite -e /test/e2e/fleet -e /test/e2e/cmd/demo)
+	$(RACE) $(TEST_FLAGS) ./pkg/...
+	go test $(TEST_FLAGS) $$(go list ./... | grep -v -e /pkg/ -e /test/e2e/suite -e /test/e2e/fleet -e /test/e2e/cmd/demo)
 
 test-e2e: fleet
-	go test $(SCRUBBED) -count=1 -p 1 -parallel 4 -timeout 40m $(E2E_FLAGS) ./test/e2e/fleet/... ./test/e2e/suite/... ./test/e2e/cmd/demo
+	go test $(TEST_FLAGS) -count=1 -p 1 -parallel 4 -timeout 40m $(E2E_FLAGS) ./test/e2e/fleet/... ./test/e2e/suite/... ./test/e2e/cmd/demo
 
 GOLANGCI_LINT := .build/bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 $(GOLANGCI_LINT):

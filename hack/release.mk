@@ -39,11 +39,11 @@ importer:
 
 # These tests build the last commit, so they get Go's caches, and nothing else of the environment.
 test-release: fleet importer
-	go test -exec "'$(CURDIR)/hack/scrubbed.sh' 'GOCACHE=$$(go env GOCACHE)' 'GOMODCACHE=$$(go env GOMODCACHE)'" \
+	go test -vet=off -exec "'$(CURDIR)/hack/scrubbed.sh' 'GOCACHE=$$(go env GOCACHE)' 'GOMODCACHE=$$(go env GOMODCACHE)'" \
 		-count=1 -v -timeout 90m ./test/release -release $(RELEASE_FLAGS)
 
 test-compat: fleet stock
-	go test $(SCRUBBED) -count=1 -v -timeout 30m ./test/compat -stock '$(CURDIR)/dist/stock/argocd' $(COMPAT_FLAGS)
+	go test $(TEST_FLAGS) -count=1 -v -timeout 30m ./test/compat -stock '$(CURDIR)/dist/stock/argocd' $(COMPAT_FLAGS)
 
 # PACKAGES='argo-cd/util/db' narrows it down.
 test-upstream: patched

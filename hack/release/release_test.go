@@ -99,7 +99,7 @@ func TestEachEngineIsCalledInItsOwnWay(t *testing.T) {
 	require.NoError(t, err)
 	_, version, _ := strings.Cut(official, ":")
 	require.Contains(t, read(t, "go.mod"), "github.com/argoproj/argo-cd/v2 "+version+"\n")
-	require.Contains(t, read(t, "Dockerfile"), "ARG ARGOCD_IMAGE=argoproj/argocd:"+version+"\n")
+	require.Contains(t, read(t, "Dockerfile"), "argoproj/argocd:"+version+",")
 
 	dir := t.TempDir()
 	t.Setenv("PATH", dir)

@@ -95,14 +95,14 @@ func explainAssumeRole(err error, from *session, h hop) *diagnosis.Error {
 	api, answered := errors.AsType[smithy.APIError](err)
 	caller := cmp.Or(from.arn, from.pod.origin)
 	if !answered || api.ErrorCode() != "AccessDenied" {
-		return explainCall(err, "STS", caller, "the role "+h.role).As(from.identities...)
+		return explainCall(err, "STS", caller, "the role "+h.role).WithIdentities(from.identities...)
 	}
 	if m := callerInMessage.FindStringSubmatch(api.ErrorMessage()); m != nil {
 		caller = m[1]
 	}
 	refusal := "STS refused " + caller + " the role " + h.role + " (AccessDenied)"
 	if from.pod.nodeRole && from.role == "" {
-		return nodeRoleUsed(diagnosis.Credentials, refusal).As(from.identities...)
+		return nodeRoleUsed(diagnosis.Credentials, refusal).WithIdentities(from.identities...)
 	}
 	actions := []string{"sts:AssumeRole"}
 	// Pod Identity's own tags are transitive, so they need the right as well.
@@ -112,7 +112,7 @@ func explainAssumeRole(err error, from *session, h hop) *diagnosis.Error {
 	if h.sourceIdentity != "" {
 		actions = append(actions, "sts:SetSourceIdentity")
 	}
-	d := failed(diagnosis.AssumeRoleDenied, "%s", refusal).As(from.identities...)
+	d := failed(diagnosis.AssumeRoleDenied, "%s", refusal).WithIdentities(from.identities...)
 	fix := "Allow " + strings.Join(actions, " and ") + " for " + principalOf(caller) + " in the role's trust policy and in the caller's own policy."
 	switch {
 	case h.externalID != "":

@@ -13,7 +13,6 @@ import (
 	authenticator "sigs.k8s.io/aws-iam-authenticator/pkg/token"
 
 	"github.com/argocd-keyless/argocd-keyless/pkg/aws"
-	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
 	emulated "github.com/argocd-keyless/argocd-keyless/test/e2e/cloud/aws"
 	"github.com/argocd-keyless/argocd-keyless/test/e2e/cloud/cloudtest"
 	"github.com/argocd-keyless/argocd-keyless/test/e2e/cloud/emu"
@@ -86,7 +85,8 @@ func TestPodNeedNotAssumeItsOwnRole(t *testing.T) {
 			assert.Zero(t, clouds.AWS.Count(emulated.AssumeRole, role))
 
 			namesake := strings.Replace(role, ":role/", ":role/team-a/", 1)
-			assert.Equal(t, diagnosis.AssumeRoleDenied, newProcess().failure(t, aws.Config{RoleARN: namesake}).Reason, "a path makes it another role")
+			_, err := newProcess().try(t, aws.Config{RoleARN: namesake})
+			assert.ErrorContains(t, err, "AccessDenied", "a path makes it another role")
 		})
 	}
 }

@@ -51,7 +51,7 @@ func (s *source) accountSession(ctx context.Context) (*session, error) {
 			err = errors.New("the answer holds no credentials")
 		}
 		if err != nil {
-			return item, explainWebIdentity(err, account.Subject(), role).As(account.Subject())
+			return item, explainWebIdentity(err, account.Subject(), role).WithIdentities(account.Subject())
 		}
 		found := &session{key: key, pod: newPod(ctx, sdk, account.Subject()), heldRole: role, arn: sessionARN(role, defaultSessionName), keys: keysOf(out.Credentials)}
 		found.identities = []string{account.Subject(), found.arn}

@@ -46,7 +46,7 @@ func (l login) explain(err error, calls *callRecorder, proof *credential.Token) 
 	case calls.status < http.StatusBadRequest:
 		return failed(diagnosis.CloudUnavailable, "%s at %s gave %s no token: %v", service, l.authority, identity, err).WithFix(checkReach)
 	}
-	return l.explainEntra(calls.description(), proof).As(proof.Identity())
+	return l.explainEntra(calls.description(), proof).WithIdentities(proof.Identity())
 }
 
 func (l login) explainManaged(calls *callRecorder) *diagnosis.Error {

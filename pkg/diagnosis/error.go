@@ -46,8 +46,8 @@ func (e *Error) WithFix(format string, args ...any) *Error {
 	return e
 }
 
-// As records the identities that were obtained before the failure.
-func (e *Error) As(identities ...string) *Error {
+// WithIdentities records the identities that were obtained before the failure.
+func (e *Error) WithIdentities(identities ...string) *Error {
 	e.Identities = identities
 	return e
 }

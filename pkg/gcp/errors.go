@@ -83,7 +83,7 @@ func explainExchange(err error, calls *callRecorder, identities []string) *diagn
 	}
 	if strings.HasPrefix(calls.host, "iamcredentials.") {
 		return failed(diagnosis.GoogleAccountNotBound, "IAM refused %s a token for %s (%d)", caller, identities[len(identities)-1], calls.status).
-			WithFix(bindAccount).As(caller)
+			WithFix(bindAccount).WithIdentities(caller)
 	}
 	return failed(diagnosis.CloudIdentityRejected, "%s refused %s: %v", calls.host, caller, err).
 		WithFix("For a key, check that the key and its account are enabled. For federation, check the pool provider's issuer, audience and attribute condition.")

@@ -54,7 +54,7 @@ func (s *source) impersonate(ctx context.Context, caller *credential.Token, call
 			s.env.Cache.Reject(callerKey, caller)
 		}
 		if err != nil {
-			return nil, explainImpersonation(err, caller, accounts).As(caller.Identities...)
+			return nil, explainImpersonation(err, caller, accounts).WithIdentities(caller.Identities...)
 		}
 		return token, nil
 	})

@@ -64,7 +64,7 @@ func (s *source) accountToken(ctx context.Context, scopes []string) (*credential
 		if err == nil {
 			return token, nil
 		}
-		d := explainImpersonation(err, federated, []string{bound}).As(federated.Identities...)
+		d := explainImpersonation(err, federated, []string{bound}).WithIdentities(federated.Identities...)
 		if d.Reason == diagnosis.GoogleImpersonationDenied {
 			d.Reason = diagnosis.GoogleAccountNotBound
 			return nil, d.WithFix("Grant roles/iam.workloadIdentityUser on that account to %s, and check the %s annotation.", trust.principal, accountAnnotation)

@@ -149,21 +149,37 @@ func (a *ArgoCD) repoServerSpec(int) (ComponentSpec, error) {
 	}, err
 }
 
+// StartTLSServer starts one more argocd-server, with its self-signed certificate, and returns its address.
+func (a *ArgoCD) StartTLSServer(ctx context.Context) (string, error) {
+	spec, address, err := a.tlsServerSpec()
+	if err != nil {
+		return "", err
+	}
+	spec.Instance, spec.ReadyURL = len(a.Servers), ""
+	_, err = a.StartComponent(ctx, spec)
+	return address, err
+}
+
 func (a *ArgoCD) serverSpec(instance int) (ComponentSpec, error) {
+	spec, address, err := a.tlsServerSpec()
+	spec.Args, a.ServerAddrs[instance] = append(spec.Args, "--insecure"), address
+	return spec, err
+}
+
+func (a *ArgoCD) tlsServerSpec() (spec ComponentSpec, address string, err error) {
 	var port, metrics int
-	err := assignPorts(&port, &metrics)
-	a.ServerAddrs[instance] = loopbackAddr(port)
+	err = assignPorts(&port, &metrics)
 	return ComponentSpec{
 		Component: Server,
 		Args: []string{
-			"--insecure", "--address=" + loopback, "--port=" + strconv.Itoa(port),
+			"--address=" + loopback, "--port=" + strconv.Itoa(port),
 			"--metrics-address=" + loopback, "--metrics-port=" + strconv.Itoa(metrics),
 			"--repo-server=" + loopbackAddr(a.repoPort),
 		},
 		// Logging in is retried until a new account is known, which must not lock the account.
 		Env:        []string{"ARGOCD_SESSION_FAILURE_MAX_FAIL_COUNT=100000"},
 		MetricsURL: metricsURL(metrics), ReadyURL: healthURL(port),
-	}, err
+	}, loopbackAddr(port), err
 }
 
 func (a *ArgoCD) controllerSpec(shard int) (ComponentSpec, error) {

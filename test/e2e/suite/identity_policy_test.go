@@ -152,6 +152,8 @@ func (p identityTenant) testUpdate(t *testing.T, cluster map[string]any) {
 		identityRefused(t, p.user.REST(t.Context(), http.MethodPost, "/api/v1/clusters?upsert=true", with("config", config), nil), lacking)
 	}
 	identityRefused(t, put("", with("server", p.foreign.URL)), "lacks servers")
+	// The body's server decides which Secret is written, whatever cluster the path names.
+	assert.ErrorContains(t, put("", with("server", fleet.InCluster)), "permission denied")
 	identityRefused(t, put("", with("project", "team-b")), "has no rule for it")
 	identityRefused(t, put("&updatedFields=project", map[string]any{"project": "team-b"}), "has no rule for it")
 	// An update that names no credential keeps the stored one, and so is judged with it.

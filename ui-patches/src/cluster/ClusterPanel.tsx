@@ -28,7 +28,8 @@ export function ClusterPanel({row, onDiagnosed, onClose}: Props): React.ReactEle
     <button
       type="button"
       className="ca-button"
-      disabled={diagnosis.busy}
+      // A diagnosis goes by the server, so it would be that of the other Secret.
+      disabled={diagnosis.busy || row.failure?.reason === 'DuplicateServer'}
       onClick={() => start(() => api.diagnose(server).finally(onDiagnosed))}
     >
       <Icon name={diagnosis.busy ? 'renew' : 'pulse'} spin={diagnosis.busy} /> Diagnose now

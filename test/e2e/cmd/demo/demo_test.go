@@ -86,6 +86,8 @@ func (d *runningDemo) requireGone(t *testing.T, exitCode int) {
 
 func TestDemoPassesAndLeavesNothing(t *testing.T) {
 	d := startDemo(t, "--exit")
+	require.True(t, d.readUntil("API servers are ready"), d.output.String())
+	require.NoError(t, d.Process.Signal(syscall.SIGPIPE), "as a write to a closed socket does")
 	require.True(t, d.readUntil("All steps passed"), d.output.String())
 	d.requireGone(t, 0)
 }

@@ -8,8 +8,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/signal"
-	"syscall"
 	"time"
 )
 
@@ -20,8 +18,7 @@ func main() {
 		flag.Usage()
 		os.Exit(2)
 	}
-	// A closed terminal or pipe must stop the fleet too.
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	ctx, stop := untilStopped()
 	err := run(ctx, *exit)
 	stop()
 	if err != nil {
