@@ -25,6 +25,10 @@ import (
 
 // adoptEntries takes on the clusters that were there before this controller.
 func (k *keeper) adoptEntries() error {
+	// The handler comes first, so that it can skip what the list has and miss nothing.
+	if _, err := k.followSecrets(); err != nil {
+		return err
+	}
 	list, err := k.DB.ListClusters(k.ctx)
 	if err != nil {
 		return err
@@ -38,12 +42,7 @@ func (k *keeper) adoptEntries() error {
 // followSettings notices changes of argocd-cm, and that the settings manager has new informers,
 // which it has after every write of a cluster.
 func (k *keeper) followSettings(context.Context) {
-	everything := false
-	if secrets, err := k.Settings.GetSecretsInformer(); err == nil && secrets != k.secrets {
-		if _, err := secrets.AddEventHandler(k.secretHandler()); err == nil {
-			k.secrets, everything = secrets, k.secrets != nil
-		}
-	}
+	everything, _ := k.followSecrets() // tried again in a second
 	options, err := probing.ReadOptions(k.Settings)
 
 	k.mu.Lock()
@@ -59,7 +58,20 @@ func (k *keeper) followSettings(context.Context) {
 	}
 }
 
-func (k *keeper) secretHandler() cache.ResourceEventHandler {
+// followSecrets reports whether it has moved to another informer.
+func (k *keeper) followSecrets() (moved bool, err error) {
+	secrets, err := k.Settings.GetSecretsInformer()
+	if err != nil || secrets == k.secrets {
+		return false, err
+	}
+	if _, err := secrets.AddEventHandler(k.secretHandler(k.secrets == nil)); err != nil {
+		return false, err
+	}
+	k.secrets = secrets
+	return true, nil
+}
+
+func (k *keeper) secretHandler(skipExisting bool) cache.ResourceEventHandler {
 	note := func(object any) {
 		if gone, ok := object.(cache.DeletedFinalStateUnknown); ok {
 			object = gone.Obj
@@ -72,7 +84,12 @@ func (k *keeper) secretHandler() cache.ResourceEventHandler {
 			k.changed.Add(entry.Server)
 		}
 	}
-	return cache.ResourceEventHandlerFuncs{AddFunc: note, DeleteFunc: note, UpdateFunc: func(before, after any) {
+	added := func(object any, existing bool) {
+		if !existing || !skipExisting {
+			note(object)
+		}
+	}
+	return cache.ResourceEventHandlerDetailedFuncs{AddFunc: added, DeleteFunc: note, UpdateFunc: func(before, after any) {
 		// A resync repeats the very same object.
 		if before != after {
 			note(before)
@@ -123,7 +140,7 @@ func (k *keeper) keep(entry *v1alpha1.Cluster, atStart bool) {
 	config, refusal := entry.RawRestConfig()
 	if refusal != nil {
 		// Upstream would go on watching with the config that the entry had before.
-		k.Caches.drop(server)
+		k.dropCache(server)
 	}
 
 	k.mu.Lock()
@@ -146,6 +163,7 @@ func (k *keeper) keep(entry *v1alpha1.Cluster, atStart bool) {
 		// argocd-server writes what its own check found just after it saves an entry, and a
 		// cluster's previous shard goes on writing until it notices.
 		c.rewrites = []time.Time{time.Now().Add(2 * time.Second), time.Now().Add(15 * time.Second)}
+		k.order.fresh.Store(server, true)
 	}
 	k.entries[server], c.entry = entry, entry
 	k.stale.Add(server)
@@ -174,6 +192,7 @@ func (k *keeper) forget(server string, moved *v1alpha1.Cluster) {
 	_, wasOurs := k.clusters[server]
 	delete(k.clusters, server)
 	delete(k.entries, server)
+	k.order.fresh.Delete(server)
 	if moved != nil {
 		k.entries[server] = moved
 	}
@@ -186,12 +205,16 @@ func (k *keeper) forget(server string, moved *v1alpha1.Cluster) {
 		return
 	}
 	k.monitor.Remove(server)
+	k.dropCache(server)
+	k.stale.Add(server)
+}
+
+func (k *keeper) dropCache(server string) {
 	if k.Caches.drop(server) {
 		for _, metric := range k.ServerMetrics {
 			metric.DeletePartialMatch(prometheus.Labels{"server": server})
 		}
 	}
-	k.stale.Add(server)
 }
 
 func refusing(err error) func() (*rest.Config, error) {

@@ -20,8 +20,8 @@ const (
 	countEvery = 10 * time.Second
 	// heartbeat is well within the ten minutes for which Redis keeps a status.
 	heartbeat = 4 * time.Minute
-	// refreshesPerSecond bounds the writes that only bring times and latency up to date. Each costs
-	// a gzip, which would otherwise be most of a large idle fleet's CPU.
+	// refreshesPerSecond bounds the writes that only bring times and latency up to date. They would
+	// otherwise be much of a large idle fleet's CPU.
 	refreshesPerSecond = 40
 )
 
@@ -111,6 +111,7 @@ func (k *keeper) update(c *cluster, apps int64) (*v1alpha1.ClusterInfo, *enginec
 	if k.clusters[server] != c || probed == nil && c.schedule.Enabled {
 		return nil, nil
 	}
+	k.order.fresh.Delete(server)
 	k.passOnToCache(c, probed)
 
 	info := merge(probed, c.cache, apps)

@@ -57,6 +57,7 @@ type keeper struct {
 	// changed holds the servers whose entry may have changed, and stale those whose status may have.
 	changed workqueue.TypedInterface[string]
 	stale   workqueue.TypedRateLimitingInterface[string]
+	order   freshFirst
 	// secrets is the informer that fills changed.
 	secrets cache.SharedIndexInformer
 
@@ -100,8 +101,8 @@ func Start(ctx context.Context, controller Controller) error {
 		entries: map[string]*v1alpha1.Cluster{}, clusters: map[string]*cluster{},
 		store: newStore(controller.Redis), events: newEvents(ctx, controller), probes: newProbeCounter(),
 		changed: workqueue.NewTyped[string](),
-		stale:   workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](time.Second, 10*time.Second)),
 	}
+	k.stale = k.order.workQueue()
 	k.monitor = monitor.New(ctx, k.stale.Add)
 	k.Caches.Links.onTrouble(k.monitor.Suspect)
 	if err := appindex.Install(k.Apps); err != nil {

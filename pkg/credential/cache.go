@@ -72,18 +72,26 @@ func (c *Cache) Len() int {
 // Get returns the credential for key, and waits for fetch only when there is no valid one.
 // A key must always be used with the same T.
 func Get[T any](ctx context.Context, c *Cache, key Key, fetch Fetch[T]) (T, error) {
-	now := c.clock.Now()
-	e := c.entry(key, now)
-	if held := e.held.Load(); held != nil && now.Before(held.refreshAt) && urgencyOf(ctx) != rejected {
-		e.hits.Inc()
-		return held.value.(T), nil
+	if value, found := Fresh[T](ctx, c, key); found {
+		return value, nil
 	}
-	value, err := e.get(ctx, func(ctx context.Context) (Item[any], error) {
+	value, err := c.entry(key, c.clock.Now()).get(ctx, func(ctx context.Context) (Item[any], error) {
 		item, err := fetch(ctx)
 		return Item[any]{Value: item.Value, Expiry: item.Expiry, MaxAge: item.MaxAge}, err
 	})
 	typed, _ := value.(T)
 	return typed, err
+}
+
+// Fresh returns the credential for key if Get would return it and start no fetch. It allocates nothing.
+func Fresh[T any](ctx context.Context, c *Cache, key Key) (value T, found bool) {
+	now := c.clock.Now()
+	e := c.entry(key, now)
+	if held := e.held.Load(); held != nil && now.Before(held.refreshAt) && urgencyOf(ctx) != rejected {
+		e.hits.Inc()
+		return held.value.(T), true
+	}
+	return value, false
 }
 
 // Reject evicts a credential that a server refused. The next fetch for the key also renews the

@@ -86,6 +86,9 @@ func (b *Broker) Credential(server string, auth Auth) (*Credential, error) {
 
 // Token returns a valid token. Failures are a *diagnosis.Error, unless ctx ended first.
 func (c *Credential) Token(ctx context.Context) (*credential.Token, error) {
+	if token, found := credential.Fresh[*credential.Token](ctx, c.cache, c.key); found {
+		return token, nil
+	}
 	return credential.GetToken(ctx, c.cache, c.key, c.source.Token)
 }
 

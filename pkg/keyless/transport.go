@@ -3,8 +3,11 @@ package keyless
 import (
 	"maps"
 	"net/http"
+	"sync/atomic"
 
 	utilnet "k8s.io/apimachinery/pkg/util/net"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/credential"
 )
 
 // WrapTransport returns a transport that adds the token to the requests for this cluster.
@@ -15,6 +18,22 @@ func (c *Credential) WrapTransport(next http.RoundTripper) http.RoundTripper {
 type tokenTransport struct {
 	credential *Credential
 	next       http.RoundTripper
+	last       atomic.Pointer[authorization]
+}
+
+// authorization saves each request a copy of its token, which can be kilobytes long.
+type authorization struct {
+	token  *credential.Token
+	header string
+}
+
+func (t *tokenTransport) headerFor(token *credential.Token) string {
+	last := t.last.Load()
+	if last == nil || last.token != token {
+		last = &authorization{token, "Bearer " + string(token.Value)}
+		t.last.Store(last)
+	}
+	return last.header
 }
 
 var _ utilnet.RoundTripperWrapper = &tokenTransport{}
@@ -34,7 +53,7 @@ func (t *tokenTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	signed := *req
 	signed.Header = make(http.Header, len(req.Header)+1)
 	maps.Copy(signed.Header, req.Header)
-	signed.Header["Authorization"] = []string{"Bearer " + string(token.Value)}
+	signed.Header["Authorization"] = []string{t.headerFor(token)}
 
 	resp, err := t.next.RoundTrip(&signed)
 	if err == nil && resp.StatusCode == http.StatusUnauthorized {

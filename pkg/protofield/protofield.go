@@ -5,6 +5,7 @@ package protofield
 import (
 	"encoding/json"
 	"fmt"
+	"reflect"
 
 	"google.golang.org/protobuf/encoding/protowire"
 )
@@ -13,6 +14,9 @@ import (
 const Field = 5001
 
 func encode(value any) []byte {
+	if reflect.ValueOf(value).IsZero() {
+		return nil
+	}
 	payload, err := json.Marshal(value)
 	if err != nil {
 		// Only plain data is ever passed, and generated Size methods cannot fail.

@@ -81,7 +81,7 @@ func timeCachedToken() error {
 	}
 	base := noNetwork{&http.Response{StatusCode: http.StatusOK}}
 	var cached, static []time.Duration
-	for range 3 {
+	for range 7 {
 		cached = append(cached, measure(credential.WrapTransport(base)))
 		static = append(static, measure(transport.NewBearerAuthRoundTripper(string(token.Value), base)))
 	}

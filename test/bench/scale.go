@@ -177,7 +177,7 @@ func (s *scaleRun) measureFirstStatuses(ctx context.Context, of build, began tim
 func (s *scaleRun) measureList(ctx context.Context, of build) error {
 	s.argo.Controller.Kill()
 	var times []time.Duration
-	for range 5 {
+	for range 11 {
 		began := time.Now()
 		if _, err := s.argo.CLI().Run(ctx, "cluster", "list"); err != nil {
 			return err
