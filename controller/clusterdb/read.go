@@ -96,3 +96,11 @@ func TidyDestination(destination *v1alpha1.ApplicationDestination) {
 		destination.Server = clean
 	}
 }
+
+// WithoutWarnings returns a cluster as whoever sends the same one again would state it.
+func WithoutWarnings(cluster *v1alpha1.Cluster) *v1alpha1.Cluster {
+	if cluster = cluster.DeepCopy(); problemIn(cluster.Config.Notes) == nil {
+		cluster.Config.Notes = nil
+	}
+	return cluster
+}

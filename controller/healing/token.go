@@ -33,15 +33,21 @@ func (c *Cache) setConfig(config *rest.Config) {
 }
 
 // SwapToken hands a running cache its cluster's new bearer token, if the rest of the config is as
-// it was. It returns the old entry with that change made, so that the caller finds none to act on.
+// it was. It returns the old entry with that change made, and with any new warnings, so that the
+// caller finds nothing to act on.
 func SwapToken(cache clustercache.ClusterCache, before, after *v1alpha1.Cluster) *v1alpha1.Cluster {
 	c, ok := cache.(*Cache)
+	if !ok || unusable(before.Config.Notes) || unusable(after.Config.Notes) {
+		return before
+	}
+	before = before.DeepCopy()
+	before.Config.Notes = after.Config.Notes
 	oldToken, newToken := before.Config.BearerToken, after.Config.BearerToken
-	if !ok || newToken == "" || newToken == oldToken || unusable(before.Config.Notes) || unusable(after.Config.Notes) {
+	if newToken == "" || newToken == oldToken {
 		return before
 	}
 	swapped := before.DeepCopy()
-	swapped.Config.BearerToken, swapped.Config.Notes = newToken, after.Config.Notes
+	swapped.Config.BearerToken = newToken
 	if !reflect.DeepEqual(swapped.Config, after.Config) || !c.swapToken(oldToken, newToken) {
 		return before
 	}

@@ -25,7 +25,8 @@ type Update struct {
 // keys that we do not know survive, both in the Secret and in its config of type T.
 func Merge[T any](u Update) (map[string][]byte, error) {
 	stored := u.Stored.Data
-	data := maps.Clone(stored)
+	data := map[string][]byte{}
+	maps.Copy(data, stored)
 	for _, key := range secretKeys {
 		_, isStored := stored[key]
 		switch after, wanted := u.After[key]; {

@@ -56,3 +56,9 @@ func TestANewCredentialReplacesTheOneInTheURL(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, config{Token: "new"}, read(&corev1.Secret{Data: data}).config)
 }
+
+func TestASecretWithNoDataCanBeUpdated(t *testing.T) {
+	data, err := update(&corev1.Secret{}, "new", func(*config) {})
+	require.NoError(t, err)
+	require.Equal(t, "new", string(data["name"]))
+}

@@ -30,7 +30,7 @@ var secretShapes = []struct {
 func Scrub(text string, known ...string) string {
 	for _, secret := range known {
 		// A shorter one would match ordinary words, and the gaps would give it away.
-		if len(secret) >= 6 {
+		if secret = strings.TrimSpace(secret); len(secret) >= 6 {
 			text = strings.ReplaceAll(text, secret, Redacted)
 		}
 	}

@@ -49,6 +49,8 @@ func (n Name) findGKE(ctx context.Context, config gcp.Config, endpoint string, e
 		return Cluster{Server: "https://" + found.Endpoint, CAData: found.MasterAuth.ClusterCACertificate}, nil
 	case endpoint != IPEndpoint && dns.Endpoint != "" && dns.AllowExternalTraffic:
 		return Cluster{Server: "https://" + dns.Endpoint}, nil
+	case found.Status == "RUNNING" && endpoint == "" && dns.Endpoint != "":
+		endpoint = DNSEndpoint
 	case found.Status != "RUNNING" || endpoint == "":
 		return Cluster{}, n.notReady(found.Status)
 	}

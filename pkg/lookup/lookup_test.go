@@ -105,6 +105,7 @@ func TestGKE(t *testing.T) {
 	cluster.DNSAccessOff, cluster.Membership = true, ""
 	clouds.Google.PutCluster(cluster)
 	fails(t, diagnosis.LookUpFailed, "no DNS endpoint", name, asViewer, "dns")
+	fails(t, diagnosis.LookUpFailed, "no DNS endpoint", name, asViewer, "")
 	fails(t, diagnosis.LookUpFailed, "in no fleet", name, asViewer, "gateway")
 	clouds.Google.SetFault(viewer, emu.Fault{Kind: emu.Throttle, Action: google.GetCluster})
 	fails(t, diagnosis.CloudThrottled, name, name, asViewer, "")

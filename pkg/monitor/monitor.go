@@ -195,7 +195,7 @@ func (m *Monitor) finish(c *cluster, report *diagnosis.Report) (current, reporte
 	switch {
 	case report.Failure == nil:
 		c.lastSuccess, c.backoff = report.CheckedAt, 0
-	case c.trusted && report.Failure.Stage != diagnosis.Config && report.Failure.RetryAfter <= firstRetry:
+	case c.trusted && report.Failure.Stage != diagnosis.Config && report.Failure.RetryAfter <= c.Interval:
 		wait, next, reported = firstRetry, urgent, false
 	case report.Reason() == diagnosis.Throttled:
 		next = broken

@@ -213,3 +213,18 @@ func TestRetryAfterHoldsTheNextProbe(t *testing.T) {
 		assert.Equal(t, 2, s.count())
 	})
 }
+
+// A draining API server answers so.
+func TestOneShortRetryAfterFlipsNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m, s := monitor.New(t.Context(), func(string) {}), &script{}
+		s.fail(diagnosis.Throttled, 1)
+		s.failure.RetryAfter = 5 * time.Second
+		m.Set("a", monitor.Entry{Prober: s, Interval: interval, Known: true})
+		pass(4 * time.Second)
+		assert.Nil(t, m.Report("a"))
+		pass(2 * time.Second)
+		require.NotNil(t, m.Report("a"))
+		assert.Empty(t, m.Report("a").Reason())
+	})
+}

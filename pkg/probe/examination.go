@@ -135,11 +135,16 @@ func (e *examination) authorize(ctx context.Context, found *findings) error {
 		e.pass(diagnosis.Authorization, "not checked")
 		return nil
 	}
+	if e.refused.stands(ctx, e.client, found.identity) {
+		return new(e.refused.failure)
+	}
+	e.refused = nil
 	rights := audit{client: e.client, needs: e.target.Needs}
 	if err := rights.run(ctx); err != nil {
 		return err
 	}
 	if refused := rights.verdict(cmp.Or(found.identity, "this credential")); refused != nil {
+		e.refused = rights.keep(refused, found.identity)
 		return refused
 	}
 	found.witnesses.rights = rights.witnesses

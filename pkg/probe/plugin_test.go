@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/discovery"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/cert"
 
 	"github.com/argocd-keyless/argocd-keyless/pkg/probe"
@@ -46,4 +47,13 @@ func TestAPluginWorksExactlyWhenItDoesForClientGo(t *testing.T) {
 		}
 		assert.Equal(t, test.works, err == nil, "%s with client-go: %v", name, err)
 	}
+}
+
+func TestAPluginsSecretIsHiddenThoughStoredWithANewline(t *testing.T) {
+	config, _ := serve(t, nil)
+	withPlugin(t, config, "echo refused $VAULT: >&2; exit 1")
+	config.ExecProvider.Env = []clientcmdapi.ExecEnvVar{{Name: "VAULT", Value: "hunter2-hunter2\n"}}
+	failure := probe.Once(t.Context(), targetOf(config)).Failure
+	require.ErrorContains(t, failure, "refused")
+	assert.NotContains(t, failure.Error(), "hunter2")
 }

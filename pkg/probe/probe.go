@@ -35,6 +35,7 @@ type Prober struct {
 	client *client
 	// healthy is what the last full check found, while every probe since has agreed.
 	healthy *findings
+	refused *refusal
 }
 
 type findings struct {

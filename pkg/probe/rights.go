@@ -62,6 +62,10 @@ type audit struct {
 	missing []right
 	// witnesses are the questions whose answers the verdict rests on.
 	witnesses []witness
+	// denials ask again for the first right of each scope that was denied.
+	denials []witness
+	// asked counts the questions about single kinds.
+	asked int
 	// unreviewed is the refusal of a review. The verdict then rests on real lists.
 	unreviewed error
 }
@@ -151,13 +155,16 @@ func (a *audit) tryLists(ctx context.Context) error {
 	return nil
 }
 
-// witnessing keeps the first right that is granted as a witness, since no rule shows its loss.
+// witnessing keeps the first right that is granted and the first that is denied, since no rule shows their change.
 func (a *audit) witnessing(ask question) func(context.Context, right) (bool, error) {
-	kept := false
+	kept, denied := false, false
 	return func(ctx context.Context, r right) (bool, error) {
 		allowed, err := ask(a.client, ctx, r)
 		if allowed && !kept {
 			a.witnesses, kept = append(a.witnesses, rightWitness(ask, r)), true
+		}
+		if a.asked++; !allowed && err == nil && !denied {
+			a.denials, denied = append(a.denials, denialWitness(ask, r)), true
 		}
 		return allowed, err
 	}

@@ -58,6 +58,34 @@ func TestRightsThatACloudAuthorizerCannotListAndThenTakesAway(t *testing.T) {
 	assert.ErrorContains(t, failsWithin(t, prober, 3), "deployer may not list pods cluster-wide")
 }
 
+func TestACostlyRefusalIsNotWorkedOutAgainUntilSomethingChanges(t *testing.T) {
+	var granted atomic.Bool
+	var kinds []string
+	for i := range 100 {
+		kinds = append(kinds, fmt.Sprintf(`{"name": "things%d", "kind": "Thing%[1]d", "verbs": ["list", "watch"]}`, i))
+	}
+	answers := withPods(map[string]http.HandlerFunc{
+		"selfsubjectrulesreviews": answer(201, `{"status": {"incomplete": true}}`),
+		"selfsubjectaccessreviews": func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = fmt.Fprintf(w, `{"status": {"allowed": %t}}`, granted.Load())
+		},
+	})
+	answers["v1"] = answer(200, `{"kind": "APIResourceList", "groupVersion": "v1", "resources": [`+strings.Join(kinds, ",")+`]}`)
+	config, requests := serve(t, answers)
+	target := targetOf(config)
+	target.Needs.RespectRBAC = true
+	prober := probe.New(target)
+	defer prober.Close()
+	first := prober.Probe(t.Context()).Failure
+	require.ErrorContains(t, first, "may list and watch nothing")
+	require.Greater(t, requests.Swap(0), int64(100))
+
+	assert.Equal(t, first, prober.Probe(t.Context()).Failure)
+	assert.EqualValues(t, 4, requests.Load())
+	granted.Store(true)
+	assert.Nil(t, prober.Probe(t.Context()).Failure)
+}
+
 func TestRightsThatMayNotBeReviewedAreTried(t *testing.T) {
 	var revoked atomic.Bool
 	config, _ := serve(t, withPods(map[string]http.HandlerFunc{

@@ -50,6 +50,13 @@ func rightWitness(ask question, r right) witness {
 	return func(ctx context.Context, c *client) (bool, error) { return ask(c, ctx, r) }
 }
 
+func denialWitness(ask question, r right) witness {
+	return func(ctx context.Context, c *client) (bool, error) {
+		allowed, err := ask(c, ctx, r)
+		return !allowed, err
+	}
+}
+
 func rulesWitness(scope string, known uint64) witness {
 	return func(ctx context.Context, c *client) (bool, error) {
 		status, err := c.rules(ctx, scope)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/argoproj/argo-cd/v2/pkg/apis/application/v1alpha1"
 	servercache "github.com/argoproj/argo-cd/v2/server/cache"
@@ -15,7 +16,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/argocd-keyless/argocd-keyless/controller/clusterdb"
 	"github.com/argocd-keyless/argocd-keyless/controller/probing"
+	"github.com/argocd-keyless/argocd-keyless/pkg/clustersecret"
 	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
 	"github.com/argocd-keyless/argocd-keyless/server/rpc"
 )
@@ -67,6 +70,12 @@ func (s Service) diagnose(ctx context.Context, request Request) (Reply, error) {
 		return Reply{}, err
 	}
 	reply := Reply{Name: cluster.Name, Server: cluster.Sanitized().Server}
+	if conflict := diagnosis.From(clusterdb.Shadowed(cluster)); conflict != nil {
+		// The controller knows only the Secret that has the server.
+		reply.ServerView = &diagnosis.Report{Failure: conflict, CheckedAt: time.Now(), Stages: []diagnosis.StageResult{{Stage: conflict.Stage}}}
+		reply.ControllerView = reply.ServerView
+		return reply, nil
+	}
 	var asking sync.WaitGroup
 	asking.Go(func() {
 		view, err := probing.Mailbox{Cache: s.Cache.GetCache()}.Ask(ctx, cluster.Server)
@@ -84,19 +93,20 @@ func (s Service) find(ctx context.Context, selector string) (*v1alpha1.Cluster, 
 	if selector == "" {
 		return nil, status.Error(codes.InvalidArgument, "give the cluster's name or server URL")
 	}
-	servers, err := s.DB.GetClusterServersByName(ctx, selector)
+	// Shadowed Secrets come last, so a server leads to the one that has it.
+	clusters, err := s.DB.ListClusters(clusterdb.WithShadowed(ctx))
 	if err != nil {
 		return nil, err
 	}
-	visible := map[string]*v1alpha1.Cluster{}
-	for _, server := range append(servers, strings.TrimRight(selector, "/")) {
-		cluster, err := s.DB.GetCluster(ctx, server)
-		if err != nil || !s.Enforcer.Enforce(ctx.Value("claims"), rbac.ResourceClusters, rbac.ActionGet, clusterservice.CreateClusterRBACObject(cluster.Project, cluster.Server)) {
-			continue
+	server, visible := clustersecret.CleanServer(selector), map[string]*v1alpha1.Cluster{}
+	for i := range clusters.Items {
+		cluster := &clusters.Items[i]
+		if (cluster.Name == selector || cluster.Server == server) && visible[cluster.Server] == nil &&
+			s.Enforcer.Enforce(ctx.Value("claims"), rbac.ResourceClusters, rbac.ActionGet, clusterservice.CreateClusterRBACObject(cluster.Project, cluster.Server)) {
+			visible[cluster.Server] = cluster
 		}
-		visible[cluster.Server] = cluster
 	}
-	if exact := visible[strings.TrimRight(selector, "/")]; exact != nil {
+	if exact := visible[server]; exact != nil {
 		return exact, nil
 	}
 	if len(visible) > 1 {

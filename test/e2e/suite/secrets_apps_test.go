@@ -73,7 +73,15 @@ func TestSecretsWithOneServer(t *testing.T) {
 	require.NoError(t, argo.ApplyApp(t.Context(), fleet.App{Name: first, Server: relay.URL, Namespace: first}))
 	watchedAs(mark, first)
 
+	diagnosed, _ := argo.CLI().Run(t.Context(), "cluster", "diagnose", third)
+	require.Equal(t, 1, diagnosed.ExitCode)
+	require.Contains(t, diagnosed.Stdout, "Secret "+third+" is not used")
+
 	// Neither editing nor removing a shadowed Secret touches the winner.
+	stops := func() int {
+		return strings.Count(fleettest.Must(argo.Controller.Log())(t), `"Invalidated cluster" server="`+relay.URL+`"`)
+	}
+	stopsAtFirst := stops()
 	before := secretsStored(t, argo, first)
 	_, err := secretsCall(t.Context(), argo, http.MethodPut, third, "", map[string]any{"server": relay.URL, "name": "taken"})
 	require.ErrorContains(t, err, "is not used")
@@ -82,6 +90,8 @@ func TestSecretsWithOneServer(t *testing.T) {
 	require.Error(t, err)
 	require.Equal(t, before, secretsStored(t, argo, first))
 	secretsAwaitOwner(t, argo, relay.URL, first)
+	fleettest.Must(argo.RefreshApp(t.Context(), first))(t)
+	require.Equal(t, stopsAtFirst, stops(), "a changed warning keeps the cache")
 
 	mark = time.Now()
 	require.NoError(t, argo.DeleteClusterSecret(t.Context(), first))
@@ -89,9 +99,6 @@ func TestSecretsWithOneServer(t *testing.T) {
 	watchedAs(mark, second)
 
 	// A Secret that moves to another server stops the cache of the old one.
-	stops := func() int {
-		return strings.Count(fleettest.Must(argo.Controller.Log())(t), `"Invalidated cluster" server="`+relay.URL+`"`)
-	}
 	stopsBefore := stops()
 	moved := fleet.ClusterSecret{Name: second, Server: fleettest.NewRelay(t, spoke).URL, Config: secretsStored(t, argo, second)["config"]}
 	require.NoError(t, argo.ApplyClusterSecret(t.Context(), moved))

@@ -9,6 +9,8 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,6 +20,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/rest"
 
 	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
 	"github.com/argocd-keyless/argocd-keyless/test/e2e/cloud/aws"
@@ -177,6 +180,24 @@ func TestStatusWarnsBeforeACredentialEnds(t *testing.T) {
 }
 
 // Only argocd-server has the identity here, which is the commonest mistake.
+func TestStatusWarnsBeforeATokenEnds(t *testing.T) {
+	t.Parallel()
+	// No API server backdates a token, so the front takes this one and goes on as an admin.
+	backend := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "https", Host: spoke.Addr})
+	backend.Transport = fleettest.Must(rest.TransportFor(spoke.Config))(t)
+	env.Cloud.Front("status-token.example", http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		request.Header.Del("Authorization")
+		backend.ServeHTTP(w, request)
+	}))
+	argo, server := probingArgoCD(t), "https://status-token.example"
+	statusRegister(t, argo, fleet.ClusterSecret{Name: "ending-token", Server: server, Config: "{" + statusJWT(-1000*time.Hour, 48*time.Hour) + "}"})
+
+	report := statusHealthy(t, argo, server).Report
+	require.Len(t, report.Warnings, 1)
+	assert.Equal(t, diagnosis.TokenExpiring, report.Warnings[0].Reason)
+	assert.Contains(t, report.Warnings[0].Fix, "Replace it")
+}
+
 func TestDiagnoseShowsAControllerWithoutTheIdentity(t *testing.T) {
 	t.Parallel()
 	ctx, cloud := t.Context(), env.Cloud
