@@ -5,10 +5,6 @@ import (
 	"context"
 	"fmt"
 	"strconv"
-	"time"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/argocd-keyless/argocd-keyless/test/e2e/cloud/gateway"
 	"github.com/argocd-keyless/argocd-keyless/test/e2e/cloud/google"
@@ -34,8 +30,7 @@ type GatewayCluster struct {
 	// Entry is the Secret that Add applies.
 	Entry ClusterSecret
 
-	argo  *ArgoCD
-	spoke *Cluster
+	argo *ArgoCD
 }
 
 // NewGatewayCluster puts a spoke behind the gateway. Add then tells Argo CD of it.
@@ -52,7 +47,7 @@ func (a *ArgoCD) NewGatewayCluster(ctx context.Context, spoke *Cluster, options 
 	if err := spoke.GrantClusterRole(ctx, account, AllNamespaces, cmp.Or(options.Role, "cluster-admin")); err != nil {
 		return nil, err
 	}
-	return &GatewayCluster{Link: link, Account: account, argo: a, spoke: spoke, Entry: ClusterSecret{
+	return &GatewayCluster{Link: link, Account: account, argo: a, Entry: ClusterSecret{
 		Name: options.Name, Server: link.URL(),
 		Config:      fmt.Sprintf(`{"gcpAuthConfig": {"impersonateServiceAccount": %q}}`, account),
 		Annotations: map[string]string{"argocd-keyless/probe-enabled": strconv.FormatBool(!options.Unprobed)},
@@ -65,60 +60,5 @@ func (g *GatewayCluster) Add(ctx context.Context) error {
 		return err
 	}
 	_, err := g.argo.WaitForCluster(ctx, g.Name, "")
-	return err
-}
-
-// TimeRecovery adds the cluster with a self-healing app, and takes it away for the given time. An
-// object of the app is changed meanwhile. The result is how long after the cluster's return that
-// change is undone, the app is Synced and the cluster is Successful.
-func (g *GatewayCluster) TimeRecovery(ctx context.Context, mode gateway.Mode, outage time.Duration) (time.Duration, error) {
-	manifest := "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: watched}, data: {from: git}}"
-	if _, err := g.argo.fleet.Git.Commit(map[string]string{g.Name + "/watched.yaml": manifest}); err != nil {
-		return 0, err
-	}
-	if err := g.Add(ctx); err != nil {
-		return 0, err
-	}
-	// The repo server remembers HEAD, which may be older than this commit.
-	refresh := map[string]string{"argocd.argoproj.io/refresh": "normal"}
-	if err := g.argo.ApplyApp(ctx, App{Name: g.Name, Server: g.URL(), Namespace: g.Name, Automated: true, Annotations: refresh}); err != nil {
-		return 0, err
-	}
-	if err := g.waitUntilWell(ctx); err != nil {
-		return 0, err
-	}
-
-	g.SetMode(mode)
-	defer g.SetMode(gateway.Up)
-	_, err := g.spoke.Client.CoreV1().ConfigMaps(g.Name).Patch(ctx, "watched", types.MergePatchType,
-		[]byte(`{"data": {"from": "elsewhere"}}`), metav1.PatchOptions{})
-	if err != nil {
-		return 0, err
-	}
-	select {
-	case <-time.After(outage):
-	case <-ctx.Done():
-		return 0, ctx.Err()
-	}
-	g.SetMode(gateway.Up)
-	returned := time.Now()
-	err = g.waitUntilWell(ctx)
-	return time.Since(returned), err
-}
-
-func (g *GatewayCluster) waitUntilWell(ctx context.Context) error {
-	err := Wait(ctx, "the ConfigMap to match git", func(ctx context.Context) error {
-		object, err := g.spoke.Client.CoreV1().ConfigMaps(g.Name).Get(ctx, "watched", metav1.GetOptions{})
-		if err == nil && object.Data["from"] != "git" {
-			return fmt.Errorf("it holds %v", object.Data)
-		}
-		return err
-	})
-	if err == nil {
-		_, err = g.argo.WaitForSynced(ctx, g.Name)
-	}
-	if err == nil {
-		_, err = g.argo.WaitForCluster(ctx, g.Name, "Successful")
-	}
 	return err
 }

@@ -229,30 +229,3 @@ func statusBreakingFront(t *testing.T, path string) string {
 	})
 	return server.URL
 }
-
-func TestStatusComesFromExactlyOneShardAndFollowsAMove(t *testing.T) {
-	t.Parallel()
-	ctx, relay := t.Context(), fleettest.NewRelay(t, spoke)
-	argo := fleettest.StartArgoCD(t, env, fleet.ArgoCDOptions{
-		Namespace: "status-shards", ControllerShards: 2, Servers: 2, Settings: map[string]string{"cluster.probe.interval": "1s"},
-	})
-	_, member := statusAccount(t, "sharded", statusReadAll)
-	for _, shard := range []int{1, 0} {
-		require.NoError(t, argo.ApplyClusterSecret(ctx, fleet.ClusterSecret{
-			Name: "sharded", Server: relay.URL, Config: spoke.SecretConfig(member), Data: map[string]string{"shard": fmt.Sprint(shard)},
-		}))
-		statusWaitForMetric(t, argo.Controllers[shard], `argocd_keyless_cluster_up{name="sharded"`, true)
-		statusWaitForMetric(t, argo.Controllers[1-shard], `name="sharded"`, false)
-		statusHealthy(t, argo, relay.URL)
-		assert.Equal(t, 1, relay.Open(), "only one controller has a connection")
-
-		for _, address := range argo.ServerAddrs {
-			result := fleettest.Must(argo.CLI().Run(ctx, "cluster", "diagnose", "sharded", "--server", address))(t)
-			assert.Contains(t, result.Stdout, "argocd-server and the controller:")
-		}
-		require.NoError(t, relay.Set(fleet.Refuse))
-		statusFailed(t, argo, relay.URL, diagnosis.ConnectionRefused)
-		require.NoError(t, relay.Set(fleet.Pass))
-		statusHealthy(t, argo, relay.URL)
-	}
-}

@@ -40,13 +40,6 @@ func (e *Emulator) MapIdentity(clusterName, principalARN, username string, group
 	e.entries[entryKey{clusterName, principalARN}] = accessEntry{username, slices.Clone(groups)}
 }
 
-// UnmapIdentity removes an access entry.
-func (e *Emulator) UnmapIdentity(clusterName, principalARN string) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	delete(e.entries, entryKey{clusterName, principalARN})
-}
-
 // Authenticate checks a bearer token as the named EKS cluster would. The cluster needs access
 // entries, but no PutCluster.
 func (e *Emulator) Authenticate(ctx context.Context, clusterName, token string) (username string, groups []string, err error) {

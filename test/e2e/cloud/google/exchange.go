@@ -21,13 +21,6 @@ const (
 	oauthURN = "urn:ietf:params:oauth:"
 )
 
-// AddProvider makes another provider, named like Provider, trust the hub.
-func (e *Emulator) AddProvider(provider string) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.providers[provider] = true
-}
-
 // FederatedPrincipal returns the identity of a subject in a provider's pool, which is also its
 // username on GKE.
 func FederatedPrincipal(provider, subject string) string {
@@ -123,10 +116,7 @@ func (e *Emulator) federate(audience, token string) (string, *emu.Refusal) {
 		}
 		return workloadPrincipalOf(subject), nil
 	}
-	e.mu.Lock()
-	known := e.providers[audience]
-	e.mu.Unlock()
-	if !known {
+	if audience != Provider {
 		return "", badRequest("invalid_target", `The target service indicated by the "audience" parameters is invalid. This might either be because the pool or provider is disabled or deleted or because it doesn't exist.`)
 	}
 	subject, err := e.engine.VerifyPodToken(token, audience, "https:"+audience)

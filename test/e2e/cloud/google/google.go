@@ -48,33 +48,29 @@ type Emulator struct {
 	calls  emu.Log[Call]
 	hosts  map[string]*http.ServeMux
 
-	mu           sync.Mutex
-	accounts     map[string]bool
-	bindings     map[binding]bool
-	longLifetime map[string]bool
-	groups       map[string][]string
-	keys         map[string][]*rsa.PublicKey // by account
-	providers    map[string]bool
-	tokens       map[string]accessToken
-	cacheFloors  map[string]time.Duration
-	clusters     map[string]Cluster // by resource name
+	mu          sync.Mutex
+	accounts    map[string]bool
+	bindings    map[binding]bool
+	groups      map[string][]string
+	keys        map[string][]*rsa.PublicKey // by account
+	tokens      map[string]accessToken
+	cacheFloors map[string]time.Duration
+	clusters    map[string]Cluster // by resource name
 }
 
 // New returns a Google Cloud with no service accounts.
 func New(engine *emu.Engine) *Emulator {
 	e := &Emulator{
-		Controls:     engine.Controls,
-		engine:       engine,
-		hosts:        map[string]*http.ServeMux{},
-		accounts:     map[string]bool{},
-		bindings:     map[binding]bool{},
-		longLifetime: map[string]bool{},
-		groups:       map[string][]string{},
-		keys:         map[string][]*rsa.PublicKey{},
-		providers:    map[string]bool{Provider: true},
-		tokens:       map[string]accessToken{},
-		cacheFloors:  map[string]time.Duration{emu.Everyone: 4 * time.Minute},
-		clusters:     map[string]Cluster{},
+		Controls:    engine.Controls,
+		engine:      engine,
+		hosts:       map[string]*http.ServeMux{},
+		accounts:    map[string]bool{},
+		bindings:    map[binding]bool{},
+		groups:      map[string][]string{},
+		keys:        map[string][]*rsa.PublicKey{},
+		tokens:      map[string]accessToken{},
+		cacheFloors: map[string]time.Duration{emu.Everyone: 4 * time.Minute},
+		clusters:    map[string]Cluster{},
 	}
 	e.route("oauth2", "POST /token", e.serveJWTBearer)
 	e.route("sts", "POST /v1/token", e.serveTokenExchange)

@@ -47,13 +47,6 @@ func (e *Emulator) DenyImpersonation(member, email string) {
 	delete(e.bindings, binding{member, email})
 }
 
-// AllowLongLifetime applies the organisation policy that allows an account 12-hour tokens.
-func (e *Emulator) AllowLongLifetime(email string) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.longLifetime[email] = true
-}
-
 // SetGroups sets the groups that GKE reports for an identity.
 func (e *Emulator) SetGroups(identity string, groups ...string) {
 	e.mu.Lock()

@@ -42,7 +42,7 @@ func (e *Emulator) serveGenerateAccessToken(w http.ResponseWriter, r *http.Reque
 		if !e.mayImpersonate(slices.Concat([]string{caller}, call.Delegates, []string{target})...) {
 			return nil, emu.Refuse(http.StatusForbidden, "PERMISSION_DENIED", impersonationDenied)
 		}
-		if call.Lifetime > e.maxLifetime(target) {
+		if call.Lifetime > time.Hour {
 			return nil, invalidArgument("The specified credential lifetime exceeds the max allowed value.")
 		}
 		token := e.issue(target, call.Scopes, cmp.Or(call.Lifetime, time.Hour))
@@ -77,15 +77,6 @@ func readImpersonation(r *http.Request, call *Call) *emu.Refusal {
 		call.Lifetime = lifetime
 	}
 	return nil
-}
-
-func (e *Emulator) maxLifetime(email string) time.Duration {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.longLifetime[email] {
-		return 12 * time.Hour
-	}
-	return time.Hour
 }
 
 func invalidArgument(message string) *emu.Refusal { return badRequest("INVALID_ARGUMENT", message) }
