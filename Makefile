@@ -80,7 +80,7 @@ $(GOLANGCI_LINT):
 	mv .build/bin/golangci-lint $@
 
 lint: patched $(GOLANGCI_LINT)
-	$(GOLANGCI_LINT) run ./...
+	GOMEMLIMIT=8GiB $(GOLANGCI_LINT) run ./...
 
 # make save-patch NAME=0001-purpose [FILES='argo-cd/path.go ...']
 save-patch:

@@ -103,11 +103,11 @@ func TestHungFetchHoldsUpNoOtherKeyAndNoCallerPastItsContext(t *testing.T) {
 }
 
 func TestRefreshHappensAheadOfExpiryWithJitterAndNobodyWaits(t *testing.T) {
-	inBubble(t, func(t *testing.T, c *Cache) {
+	inBubble(t, func(t *testing.T, _ *Cache) {
 		moments := map[time.Duration]bool{}
 		for range 5 {
 			cloud := &issuer{life: time.Hour, delay: 500 * time.Millisecond}
-			c = NewCache(clock.RealClock{}, 100)
+			c := NewCache(clock.RealClock{}, 100)
 			first := mustGet(t, c, "a", layered(c, cloud))
 			for token := first; token == first; time.Sleep(time.Second) {
 				before := time.Now()

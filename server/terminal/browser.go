@@ -1,6 +1,7 @@
 package terminal
 
 import (
+	"errors"
 	"io"
 	"sync"
 	"time"
@@ -91,7 +92,7 @@ func (b *browser) departure() (left bool, err error) {
 
 // Write never fails, since reading is what notices a browser that has left.
 func (b *browser) Write(p []byte) (int, error) {
-	if _, err := b.departure(); err != io.EOF {
+	if _, err := b.departure(); !errors.Is(err, io.EOF) {
 		_, _ = b.session.Write(p)
 	}
 	return len(p), nil

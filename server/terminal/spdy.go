@@ -59,7 +59,7 @@ func (w *spdyWitness) RoundTrip(req *http.Request) (*http.Response, error) {
 	answered, abandoned := make(chan result), make(chan struct{})
 	defer close(abandoned)
 	go func() {
-		resp, err := w.transport.RoundTrip(req)
+		resp, err := w.transport.RoundTrip(req) //nolint:bodyclose // NewConnection takes it over.
 		select {
 		case answered <- result{resp, err}:
 		case <-abandoned:

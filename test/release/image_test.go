@@ -27,7 +27,8 @@ func requireServesStandInUI(t *testing.T, argo *fleet.ArgoCD) {
 	} {
 		request := fleettest.Must(http.NewRequestWithContext(t.Context(), http.MethodGet, fleettest.Must(url.JoinPath(argo.URL, path))(t), nil))(t)
 		request.Header.Set("Accept", "text/html")
-		response := fleettest.Must(http.DefaultClient.Do(request))(t)
+		response, err := http.DefaultClient.Do(request)
+		require.NoError(t, err)
 		body := fleettest.Must(io.ReadAll(response.Body))(t)
 		require.NoError(t, response.Body.Close())
 		require.Equal(t, string(fleettest.Must(fs.ReadFile(ui, file))(t)), string(body), path)

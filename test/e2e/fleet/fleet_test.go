@@ -2,6 +2,7 @@ package fleet_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -166,7 +167,7 @@ spec: {containers: [{name: web, image: web}]}`))
 	require.NoError(t, pods.Delete(ctx, "web", metav1.DeleteOptions{}))
 	fleettest.Eventually(t, "the pod to go", func(ctx context.Context) error {
 		if _, err := pods.Get(ctx, "web", metav1.GetOptions{}); !apierrors.IsNotFound(err) {
-			return fmt.Errorf("reading it gave %v", err)
+			return errors.Join(errors.New("it is not gone"), err)
 		}
 		return nil
 	})

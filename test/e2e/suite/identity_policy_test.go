@@ -89,7 +89,7 @@ func (h identityHub) setPolicyText(t *testing.T, text, sign string) {
 	fleettest.Eventually(t, "argocd-server to have the policy", func(context.Context) error {
 		_, err := identityLookUp(t, h.Session, "projects/a/locations/b/clusters/c", "marker", `"gcpAuthConfig": {`+identityRef("a", "b")+"}")
 		if !strings.Contains(fmt.Sprint(err), sign) {
-			return fmt.Errorf("it answers %v", err)
+			return errors.Join(errors.New("it answers otherwise"), err)
 		}
 		return nil
 	})

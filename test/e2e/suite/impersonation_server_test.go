@@ -55,7 +55,8 @@ func (n *impTenant) reply(method, path string, body any) string {
 	}
 	request := fleettest.Must(http.NewRequestWithContext(n.t.Context(), method, n.URL+"/api/v1/applications/"+n.name+path, payload))(n.t)
 	request.Header = http.Header{"Authorization": {"Bearer " + n.Token}, "Content-Type": {"application/json"}}
-	response := fleettest.Must(http.DefaultClient.Do(request))(n.t)
+	response, err := http.DefaultClient.Do(request)
+	require.NoError(n.t, err)
 	defer func() { _ = response.Body.Close() }()
 	return response.Status + " " + string(fleettest.Must(io.ReadAll(response.Body))(n.t))
 }
@@ -66,8 +67,9 @@ func (n *impTenant) terminal() string {
 		"appName": {n.name}, "appNamespace": {n.Namespace}, "projectName": {n.name},
 		"namespace": {n.name}, "pod": {"web"}, "container": {"web"}, "shell": {"sh"},
 	}
-	conn, _, err := new(websocket.Dialer).DialContext(n.t.Context(), "ws://"+n.Addr+"/terminal?"+query.Encode(), http.Header{"Cookie": {"argocd.token=" + n.Token}})
+	conn, upgrade, err := new(websocket.Dialer).DialContext(n.t.Context(), "ws://"+n.Addr+"/terminal?"+query.Encode(), http.Header{"Cookie": {"argocd.token=" + n.Token}})
 	require.NoError(n.t, err)
+	require.NoError(n.t, upgrade.Body.Close())
 	defer func() { _ = conn.Close() }()
 	require.NoError(n.t, conn.SetReadDeadline(time.Now().Add(2*time.Minute)))
 	_ = conn.WriteJSON(map[string]string{"operation": "stdin", "data": "echo sum=$((20+22))\n"}) // a refused session may have closed

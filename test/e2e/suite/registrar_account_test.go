@@ -98,9 +98,9 @@ func TestRegistrarKeepsAServiceAccount(t *testing.T) {
 func TestRegistrarRenewsTokens(t *testing.T) {
 	t.Parallel()
 	r := newRegistrarRig(t, "reg-renewal", "--token-renew-after=2s", "--copy-labels=env")
-	relay, entry := r.register("prod")
+	relay, _ := r.register("prod")
 	r.patch("prod", `{"spec": {"paused": true}}`)
-	entry = r.entryWhere("prod", "note the pause", func(e *corev1.Secret) bool { return e.Annotations["argocd-keyless/source-state"] == "paused" })
+	entry := r.entryWhere("prod", "note the pause", func(e *corev1.Secret) bool { return e.Annotations["argocd-keyless/source-state"] == "paused" })
 	entry = r.renewed("prod", entry)
 
 	require.NoError(t, relay.Set(fleet.Refuse))

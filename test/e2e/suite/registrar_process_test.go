@@ -59,7 +59,8 @@ func TestRegistrarManifests(t *testing.T) {
 
 	r := startRegistrarRig(t, env.Hub, fleet.RegistrarOptions{Namespace: namespace, SourceNamespaces: []string{"clusters"}, Args: container.Args})
 	for _, path := range []string{container.LivenessProbe.HTTPGet.Path, container.ReadinessProbe.HTTPGet.Path} {
-		response := fleettest.Must(http.Get(r.ProbeURL + path))(t)
+		response, err := http.Get(r.ProbeURL + path)
+		require.NoError(t, err)
 		require.NoError(t, response.Body.Close())
 		assert.Equal(t, http.StatusOK, response.StatusCode, path)
 	}

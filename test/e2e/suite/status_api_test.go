@@ -75,7 +75,8 @@ func TestDiagnoseObeysRBACAndPrintsJSON(t *testing.T) {
 	assert.Equal(t, hidden.Error(), missing.Error(), "a refusal does not tell whether the cluster exists")
 	assert.Contains(t, fleettest.Must(argo.CLI().Run(ctx, "cluster", "diagnose", "in-cluster"))(t).Stdout, "Successful")
 
-	response := fleettest.Must(http.Post(argo.URL+"/api/v1/keyless/Diagnose", "application/json", nil))(t)
+	response, err := http.Post(argo.URL+"/api/v1/keyless/Diagnose", "application/json", nil)
+	require.NoError(t, err)
 	require.NoError(t, response.Body.Close())
 	assert.Equal(t, http.StatusUnauthorized, response.StatusCode)
 }
