@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/argocd-keyless/argocd-keyless/test/e2e/cloud/aws"
@@ -161,7 +163,19 @@ func (s *soak) sync(ctx context.Context, app string) error {
 	if status.OperationState.Phase == "Succeeded" {
 		s.succeeded++
 	} else {
-		s.failedSyncs = append(s.failedSyncs, app+": "+status.OperationState.Message)
+		s.failedSyncs = append(s.failedSyncs, app+": "+whyItFailed(status))
 	}
 	return nil
+}
+
+// whyItFailed includes the resources' messages, which may be the only ones that give the cause.
+func whyItFailed(status fleet.AppStatus) string {
+	text := status.OperationState.Message
+	resources, _, _ := unstructured.NestedSlice(status.Object.Object, "status", "operationState", "syncResult", "resources")
+	for _, resource := range resources {
+		if message, _, _ := unstructured.NestedString(resource.(map[string]any), "message"); !strings.Contains(text, message) {
+			text += ": " + message
+		}
+	}
+	return text
 }

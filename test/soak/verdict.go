@@ -20,7 +20,7 @@ func (s *soak) judgeSyncs() (err error) {
 	for _, message := range s.failedSyncs {
 		if credentialFailure.MatchString(message) {
 			err = errors.Join(err, errors.New("a sync failed on credentials: "+message))
-		} else if start := message[:min(len(message), 200)]; !shown[start] {
+		} else if start := message[:min(len(message), 400)]; !shown[start] {
 			shown[start] = true
 			fmt.Println("  " + start)
 		}
