@@ -17,7 +17,7 @@ import (
 func CheckOverwrite(ctx context.Context, clusters db.ArgoDB, enforcer *rbac.Enforcer, objectOf func(project, server string) string,
 	named *v1alpha1.Cluster, request *cluster.ClusterUpdateRequest,
 ) error {
-	if len(request.UpdatedFields) > 0 || request.Cluster.Server == named.Server {
+	if len(request.UpdatedFields) > 0 || request.Cluster.Server == "" || request.Cluster.Server == named.Server {
 		return nil
 	}
 	other, err := clusters.GetCluster(ctx, request.Cluster.Server)
