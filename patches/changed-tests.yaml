@@ -8,3 +8,7 @@ argo-cd/controller:
 argo-cd/util/db:
   Test_secretToCluster_InvalidConfig: >-
     A Secret whose config cannot be read is listed as Failed, with the cause. Upstream returns an error and leaves it out.
+gitops-engine/pkg/utils/kube:
+  TestInClusterKubeConfig: >-
+    A config with no credential no longer gets the pod's own token, which stock sends to remote clusters.
+    The in-cluster config names its token file, and keeps it.
