@@ -72,10 +72,12 @@ func (c *Cache) Len() int {
 // Get returns the credential for key, and waits for fetch only when there is no valid one.
 // A key must always be used with the same T.
 func Get[T any](ctx context.Context, c *Cache, key Key, fetch Fetch[T]) (T, error) {
+	e := c.entry(key, c.clock.Now())
+	defer func() { noteSource(ctx, e.held.Load()) }()
 	if value, found := Fresh[T](ctx, c, key); found {
 		return value, nil
 	}
-	value, err := c.entry(key, c.clock.Now()).get(ctx, func(ctx context.Context) (Item[any], error) {
+	value, err := e.get(ctx, func(ctx context.Context) (Item[any], error) {
 		item, err := fetch(ctx)
 		return Item[any]{Value: item.Value, Expiry: item.Expiry, MaxAge: item.MaxAge}, err
 	})

@@ -226,3 +226,20 @@ func TestTokenDoesNotPrint(t *testing.T) {
 	require.NoError(t, err)
 	require.NotContains(t, fmt.Sprintf("%v %+v %#v %s", token, &token, token, encoded), "hunter2")
 }
+
+func TestASessionIsRefreshedOnTimeBehindItsShorterTokens(t *testing.T) {
+	for range 20 {
+		inBubble(t, func(t *testing.T, c *Cache) {
+			cloud, began := &issuer{life: time.Hour}, time.Now()
+			sign := func(ctx context.Context) (*Token, error) {
+				_, err := Get(ctx, c, Key{ID: "session"}, cloud.fetch)
+				return &Token{Expiry: time.Now().Add(14 * time.Minute)}, err
+			}
+			for ; cloud.calls.Load() < 2; time.Sleep(5 * time.Second) {
+				_, err := GetDerived(t.Context(), c, Key{ID: "cluster"}, sign)
+				require.NoError(t, err)
+			}
+			require.InDelta(t, 45, time.Since(began).Minutes(), 3.2)
+		})
+	}
+}

@@ -89,7 +89,7 @@ func (c *Credential) Token(ctx context.Context) (*credential.Token, error) {
 	if token, found := credential.Fresh[*credential.Token](ctx, c.cache, c.key); found {
 		return token, nil
 	}
-	return credential.GetToken(ctx, c.cache, c.key, c.source.Token)
+	return credential.GetDerived(ctx, c.cache, c.key, c.source.Token)
 }
 
 // ExplainRejection says why the cluster may have answered 401 to a token.
