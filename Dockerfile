@@ -3,22 +3,24 @@
 # too: without its registry, the name would lead to a repository that upstream has left.
 ARG ARGOCD_IMAGE
 ARG GO_IMAGE=golang:1.26
+ARG ARCH=${TARGETARCH}
 
-FROM ${ARGOCD_IMAGE} AS official
+# The UI is the same on every architecture.
+FROM --platform=$BUILDPLATFORM ${ARGOCD_IMAGE} AS official
 
 # Go cross-compiles and the last stage runs nothing, so no architecture needs emulation.
 FROM --platform=$BUILDPLATFORM ${GO_IMAGE} AS build
 WORKDIR /src
 COPY . .
 COPY --from=official /usr/local/bin/argocd /official/argocd
-ARG TARGETARCH
+ARG ARCH
 ARG COMMIT=unknown
 ARG DATE=1970-01-01T00:00:00Z
 RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache/go-build \
-    make image-files UI_FROM=/official/argocd IMAGE_PLATFORMS="linux/$TARGETARCH" COMMIT="$COMMIT" DATE="$DATE"
+    make image-files UI_FROM=/official/argocd IMAGE_PLATFORMS="linux/$ARCH" COMMIT="$COMMIT" DATE="$DATE"
 
 # Its tools, user, environment and entry point stay as they are.
-FROM official
+FROM --platform=linux/${ARCH} ${ARGOCD_IMAGE}
 COPY --from=build /src/dist/image/ /usr/local/bin/
 COPY LICENSE NOTICE /usr/share/doc/argocd-keyless/
 LABEL org.opencontainers.image.title=argocd-keyless org.opencontainers.image.licenses=Apache-2.0

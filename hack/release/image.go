@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -30,14 +31,27 @@ func (i image) build(platforms []platform, extraArgs []string) (err error) {
 			return err
 		}
 	}
+	if filepath.Base(i.engine) == "docker" {
+		return i.run("--tag", extraArgs, "--platform", strings.Join(names, ","))
+	}
 	naming := "--tag"
-	if len(platforms) > 1 && filepath.Base(i.engine) != "docker" {
+	if len(platforms) > 1 {
 		naming = "--manifest"
 		// These engines add to a list that exists, which would keep the last build's images in it.
 		_ = exec.Command(i.engine, "manifest", "rm", i.name).Run()
 	}
-	args := []string{"build", "--platform", strings.Join(names, ","), naming, i.name, "--build-arg", "ARGOCD_IMAGE=" + i.base}
-	cmd := exec.Command(i.engine, append(append(args, extraArgs...), ".")...)
+	// With --platform, Debian 12's buildah would run the compiler's stage on the target's architecture.
+	for _, p := range platforms {
+		if err := i.run(naming, extraArgs, "--build-arg", "ARCH="+p.arch); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (i image) run(naming string, extraArgs []string, target ...string) error {
+	named := []string{naming, i.name, "--build-arg", "ARGOCD_IMAGE=" + i.base}
+	cmd := exec.Command(i.engine, slices.Concat([]string{"build"}, target, named, extraArgs, []string{"."})...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	fmt.Println(cmd)
 	if err := cmd.Run(); err != nil {

@@ -107,13 +107,15 @@ func TestEachEngineIsCalledInItsOwnWay(t *testing.T) {
 	require.ErrorContains(t, image{}.build(one, nil), "install one of them")
 
 	rest := " ours:1 --build-arg ARGOCD_IMAGE=" + official + " --quiet .\n"
-	list := "manifest rm ours:1\nbuild --platform linux/amd64,linux/arm64 --manifest"
-	for _, c := range []struct{ engine, several string }{
-		{"buildah", list}, {"podman", list}, {"docker", "build --platform linux/amd64,linux/arm64 --tag"},
+	byArch := "build --build-arg ARCH=arm64 --tag" + rest +
+		"manifest rm ours:1\nbuild --build-arg ARCH=amd64 --manifest" + rest + "build --build-arg ARCH=arm64 --manifest" + rest
+	for _, c := range []struct{ engine, calls string }{
+		{"buildah", byArch}, {"podman", byArch},
+		{"docker", "build --platform linux/arm64 --tag" + rest + "build --platform linux/amd64,linux/arm64 --tag" + rest},
 	} {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, c.engine), []byte("#!/bin/sh\necho \"$@\" >>\"$0.calls\"\n"), 0o700))
 		require.NoError(t, image{name: "ours:1"}.build(one, []string{"--quiet"}))
 		require.NoError(t, image{name: "ours:1"}.build(both, []string{"--quiet"}))
-		require.Equal(t, "build --platform linux/arm64 --tag"+rest+c.several+rest, read(t, dir, c.engine+".calls"))
+		require.Equal(t, c.calls, read(t, dir, c.engine+".calls"))
 	}
 }
