@@ -64,8 +64,8 @@ spec: {group: gateway.example.com, scope: Namespaced, names: {plural: %[1]s, kin
 versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, description: "%[2]s"}}}]}}`, name, description)
 }
 
+// It runs alone: a CRD that leaves the shared spoke fails any cache that is being built just then.
 func TestGatewayCacheFollowsCRDs(t *testing.T) {
-	t.Parallel()
 	g := newGatewayRig(t, fleet.GatewayOptions{Name: "crds", Unprobed: true})
 	remove := func(name string) {
 		require.NoError(t, spoke.Dynamic.Resource(gatewayCRDs).Delete(t.Context(), name+".gateway.example.com", metav1.DeleteOptions{}))
