@@ -86,7 +86,7 @@ func TestUpgradeFromStockAndGoBack(t *testing.T) {
 		succeed(t, argo.CLI(), "cluster", "set", name, "--label", "saved-by=keyless")
 	}
 
-	// The one step that docs/install.md asks for before going back.
+	// What docs/upgrading.md asks for before going back.
 	native.Config = r.spoke.SecretConfig(helperGKE)
 	require.NoError(t, argo.ApplyClusterSecret(t.Context(), native))
 	r.switchTo(t, argo, *stockBinary, names...)
