@@ -150,6 +150,9 @@ func (c *cluster) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err := req.Context().Err(); err != nil {
 		return nil, err
 	}
+	if path == "/version" {
+		return reply(http.StatusOK, `{"major": "1", "minor": "31"}`), nil
+	}
 	resp := reply(http.StatusOK, `{"kind": "List", "apiVersion": "v1", "metadata": {"resourceVersion": "10"}, "items": []}`)
 	if req.URL.Query().Has("watch") {
 		events, server := io.Pipe()

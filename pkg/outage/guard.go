@@ -68,7 +68,8 @@ func versionRequest(ctx context.Context, config *rest.Config) (*http.Request, er
 	return http.NewRequestWithContext(ctx, http.MethodGet, server.JoinPath("version").String(), nil)
 }
 
-// showsCluster judges an answer to /version, which a hardened cluster may forbid.
+// showsCluster judges an answer to /version, which a hardened cluster may forbid. A 200 alone may be
+// a proxy's maintenance or login page.
 func showsCluster(answer probe.Answer) bool {
-	return answer.Code == http.StatusOK || answer.FromKubernetes && answer.Code == http.StatusForbidden
+	return answer.Code == http.StatusOK && answer.IsVersion || answer.FromKubernetes && answer.Code == http.StatusForbidden
 }

@@ -1,6 +1,8 @@
 package outage_test
 
 import (
+	"cmp"
+	"net/http"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -23,6 +25,9 @@ func TestGuardBelievesOnlyTheClustersNotFound(t *testing.T) {
 		"a path that is not served": {always(404, "404 page not found", "Audit-Id", "1"), ""},
 		"a proxy's own error page":  {only("/web", always(404, "<html>private</html>")), ""},
 		"a proxy with no route":     {always(404, "<html>private</html>"), diagnosis.NotKubernetes},
+		"a proxy with a front page": {func(req *http.Request) *http.Response {
+			return cmp.Or(only("/version", always(200, "<html>private</html>"))(req), reply(404, ""))
+		}, diagnosis.NotKubernetes},
 		"a lost agent":              {only("/web", always(404, "cannot find active connections")), diagnosis.GatewayAgentAway},
 		"a lost agent, as a Status": {always(404, `{"kind": "Status", "message": "cannot connect to agent"}`), diagnosis.GatewayAgentAway},
 	} {

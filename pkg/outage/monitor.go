@@ -112,7 +112,7 @@ func (m *Monitor) MarkAway(err error) {
 		m.suspect()
 		return
 	}
-	m.fail(cause, 0)
+	m.fail(cause)
 }
 
 // RetryNow cuts the back-off short. It does not overrule Retry-After.
@@ -169,7 +169,7 @@ func (m *Monitor) Whole(requests func() error) error {
 }
 
 // fail starts an outage, or prolongs one.
-func (m *Monitor) fail(cause *diagnosis.Error, retryAfter time.Duration) {
+func (m *Monitor) fail(cause *diagnosis.Error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.lifetime.Err() != nil {
@@ -185,7 +185,7 @@ func (m *Monitor) fail(cause *diagnosis.Error, retryAfter time.Duration) {
 	if m.cause == nil || m.cause.Reason != cause.Reason {
 		m.log.Error(cause, "Cluster is away; its apps are left as they are", "reason", string(cause.Reason))
 	}
-	if resume := time.Now().Add(retryAfter); retryAfter > 0 && resume.After(m.notBefore) {
+	if resume := time.Now().Add(cause.RetryAfter); cause.RetryAfter > 0 && resume.After(m.notBefore) {
 		m.notBefore = resume
 	}
 	// A stream that looks open may be dead. Throttling breaks none, and opening them again costs quota.

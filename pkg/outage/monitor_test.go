@@ -57,6 +57,30 @@ func TestAnOutageCostsOneCheckAtATime(t *testing.T) {
 	}
 }
 
+func TestAMaintenancePageDoesNotEndAnOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := monitored(t, pods)
+		c.breakWith(always(502, "<html>"))
+		time.Sleep(time.Minute)
+		c.set(always(200, "<html>Back soon</html>"))
+		time.Sleep(5 * time.Minute)
+		assert.Equal(t, diagnosis.NotKubernetes, c.reason())
+		assert.Zero(t, c.returns.Load())
+	})
+}
+
+func TestRetryAfterThatAnotherObserverWasToldHoldsToo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := monitored(t, pods)
+		c.set(nil)
+		c.MarkAway(&diagnosis.Error{Stage: diagnosis.Network, Reason: diagnosis.ServerUnavailable, RetryAfter: time.Minute})
+		time.Sleep(59 * time.Second)
+		assert.Empty(t, c.requests(""))
+		time.Sleep(20 * time.Second)
+		assert.Empty(t, c.reason())
+	})
+}
+
 func TestAStallIsNoticedThoughNoRequestFails(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := monitored(t, pods)

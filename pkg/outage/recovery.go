@@ -60,10 +60,10 @@ func (m *Monitor) suspect() <-chan singleflight.Result {
 			return nil, nil
 		}
 		heardBefore := m.lastHeard.Load()
-		cause, retryAfter := m.check()
+		cause := m.check()
 		merelySlow := cause != nil && cause.Reason == diagnosis.TimedOut && m.lastHeard.Load() != heardBefore
 		if cause != nil && !merelySlow {
-			m.fail(cause, retryAfter)
+			m.fail(cause)
 		}
 		return nil, nil
 	})
@@ -78,8 +78,8 @@ func (m *Monitor) knock() {
 	if !sleep(m.lifetime, pause, m.retryNow) || !m.sitOutRetryAfter() {
 		return
 	}
-	if cause, retryAfter := m.check(); cause != nil {
-		m.fail(cause, retryAfter)
+	if cause := m.check(); cause != nil {
+		m.fail(cause)
 		return
 	}
 	m.mu.Lock()
@@ -105,16 +105,16 @@ func (m *Monitor) sitOutRetryAfter() bool {
 	}
 }
 
-func (m *Monitor) check() (cause *diagnosis.Error, retryAfter time.Duration) {
+func (m *Monitor) check() *diagnosis.Error {
 	answer, err := m.askVersion()
 	switch {
 	case err != nil:
-		return probe.Explain(err, m.direct), 0
+		return probe.Explain(err, m.direct)
 	case !showsCluster(answer):
-		return probe.Explain(answer.Err(), m.direct), answer.RetryAfter
+		return probe.Explain(answer.Err(), m.direct)
 	}
 	m.heard()
-	return nil, 0
+	return nil
 }
 
 func (m *Monitor) askVersion() (probe.Answer, error) {

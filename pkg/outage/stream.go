@@ -172,7 +172,7 @@ func (s *stream) failed(ctx context.Context, err error) {
 	case notFound && notFounds&(notFounds-1) == 0: // ever more rarely, if discovery goes on listing it
 		call(m.hooks.NotFound)
 	case vital && failures >= brokenAfter:
-		m.fail(probe.Explain(err, m.direct), 0)
+		m.fail(probe.Explain(err, m.direct))
 	case failures == brokenAfter:
 		m.log.Error(probe.Explain(err, m.direct), "Cannot watch a resource; retrying with backoff",
 			"resource", s.key.resource.GroupResource().String(), "namespace", s.key.namespace)

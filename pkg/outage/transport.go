@@ -74,7 +74,7 @@ func (t *transport) report(err error, flights context.Context) error {
 			return cause
 		}
 	case known != nil && known.Stage == diagnosis.Network: // Guard's verdict
-		m.fail(known, 0)
+		m.fail(known)
 	default:
 		m.suspect()
 	}
@@ -92,7 +92,7 @@ func (t *transport) judge(resp *http.Response) error {
 	if !answer.FromKubernetes && (answer.Code == http.StatusTooManyRequests || answer.RetryAfter > 0) {
 		_ = resp.Body.Close()
 		cause := probe.Explain(answer.Err(), m.direct)
-		m.fail(cause, answer.RetryAfter)
+		m.fail(cause)
 		return cause
 	}
 	if !answer.FromKubernetes || answer.Code == http.StatusUnauthorized || answer.Code >= http.StatusInternalServerError {

@@ -24,11 +24,13 @@ const (
 
 var agentAway = regexp.MustCompile(`(?i)cannot connect to agent|cannot find active connections`)
 
-// Answer is a response that is not a success.
+// Answer is what a response says of who gave it, and why.
 type Answer struct {
 	Code int
 	// FromKubernetes is false when a gateway or proxy may have answered in the API server's place.
 	FromKubernetes bool
+	// IsVersion is set for the body of /version.
+	IsVersion bool
 	// Message is set only if it comes from Kubernetes or Google: whoever chooses a cluster's server
 	// must not get to read other pages through its errors.
 	Message string
@@ -46,13 +48,14 @@ func ReadAnswer(resp *http.Response) Answer {
 	}{io.MultiReader(bytes.NewReader(body), resp.Body), resp.Body}
 
 	var parsed struct {
-		Kind, Message string
-		Error         struct{ Message, Status string }
+		Kind, Message, Major, GitVersion string
+		Error                            struct{ Message, Status string }
 	}
 	_ = json.Unmarshal(body, &parsed) // most bodies from elsewhere are not JSON
 	answer := Answer{
 		Code:           resp.StatusCode,
 		FromKubernetes: resp.Header.Get("Audit-Id") != "",
+		IsVersion:      parsed.Major+parsed.GitVersion != "",
 		Message:        string(agentAway.Find(body)),
 		RetryAfter:     retryAfter(resp.Header.Get("Retry-After")),
 	}

@@ -1,7 +1,6 @@
 package probe
 
 import (
-	"cmp"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -28,8 +27,10 @@ func explainAnswer(status metav1.Status, config *rest.Config) *diagnosis.Error {
 	if status.Details != nil {
 		retryAfter = min(time.Duration(status.Details.RetryAfterSeconds)*time.Second, maxRetryAfter)
 		for _, c := range status.Details.Causes {
-			if c.Type == metav1.CauseTypeUnexpectedServerResponse {
-				message, foreign = cmp.Or(agentAway.FindString(c.Message), message), true
+			// client-go puts a page itself into both messages. It says "unknown" of a body that is no
+			// text, which includes a Status that its discovery has not decoded.
+			if c.Type == metav1.CauseTypeUnexpectedServerResponse && c.Message != "unknown" {
+				message, foreign = agentAway.FindString(c.Message+" "+message), true
 			}
 		}
 	}

@@ -19,6 +19,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
@@ -115,6 +116,17 @@ func TestAnswersOfOtherServersAreNamedButNotQuoted(t *testing.T) {
 		assert.NotRegexp(t, "private|\x1b|"+token, report.Failure.Error(), name)
 	}
 	assert.Zero(t, redirected.Load())
+}
+
+func TestPagesThatClientGoQuotesAreNotQuotedEither(t *testing.T) {
+	for code, reason := range map[int]diagnosis.Reason{403: diagnosis.NotKubernetes, 500: diagnosis.ServerUnavailable, 502: diagnosis.ServerUnavailable} {
+		config, _ := serve(t, map[string]http.HandlerFunc{"version": func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "private", code) }})
+		_, err := discovery.NewDiscoveryClientForConfigOrDie(config).ServerVersion()
+		require.ErrorContains(t, err, "private")
+		failure := probe.Explain(err, config)
+		assert.Equal(t, reason, failure.Reason, code)
+		assert.NotContains(t, failure.Error(), "private")
+	}
 }
 
 func TestAProxysPasswordStaysOutOfItsFailure(t *testing.T) {
