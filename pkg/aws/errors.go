@@ -2,6 +2,7 @@ package aws
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"net/http"
 	"os"
@@ -180,4 +181,29 @@ func innermost(err error) error {
 func accountOf(principal string) string {
 	parsed, _ := arn.Parse(principal)
 	return parsed.AccountID
+}
+
+// ExplainRejection names both usual causes, since EKS answers the same 401 to either.
+func (s *source) ExplainRejection(ctx context.Context, token *credential.Token) *diagnosis.Error {
+	session, err := s.session(ctx)
+	caller := token.Identity()
+	if err == nil {
+		caller, err = s.callerOf(ctx, session)
+	}
+	if diagnosis.IsPermanent(err) {
+		return diagnosis.From(err)
+	}
+	if err != nil {
+		caller = token.Identity()
+	} else if session.pod.nodeRole && session.role == "" {
+		return nodeRoleUsed(diagnosis.Authentication, "the cluster answered 401 to "+caller)
+	}
+	toMap := principalOf(caller)
+	if s.config.RoleARN != "" {
+		toMap = s.config.RoleARN
+	}
+	name, _ := s.config.Cluster()
+	return diagnosis.New(diagnosis.Authentication, diagnosis.EKSIdentityRejected,
+		"the cluster answered 401 to %s: either that identity is not mapped there, or the cluster's name is not %q", caller, name).
+		WithFix("Create an access entry or aws-auth mapping for %s, and check awsAuthConfig.clusterName.", toMap)
 }

@@ -55,7 +55,7 @@ func TestMendedTrustPolicyTakesEffect(t *testing.T) {
 	require.ErrorContains(t, err, "AccessDenied")
 
 	clouds.AWS.PutRole(emulated.Role{ARN: config.RoleARN, Trust: []emulated.Trust{{Principal: hub}}})
-	p.clock.Step(time.Second)
+	p.Clock.Step(time.Second)
 	requireAcceptedAs(t, config.RoleARN, p.token(t, config))
 }
 

@@ -7,10 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
-	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/argocd-keyless/argocd-keyless/pkg/aws"
 	"github.com/argocd-keyless/argocd-keyless/pkg/credential"
@@ -28,16 +26,9 @@ var clouds *cloud.Cloud
 
 func TestMain(m *testing.M) { cloudtest.Main(m, &clouds) }
 
-// process is one Argo CD process: a cache, on a clock that moves only when a test says so.
-type process struct {
-	clock *clocktesting.FakeClock
-	env   credential.Environment
-}
+type process struct{ cloudtest.Process }
 
-func newProcess() process {
-	clock := clocktesting.NewFakeClock(time.Now())
-	return process{clock, credential.Environment{Cache: credential.NewCache(clock, 1000)}}
-}
+func newProcess() process { return process{cloudtest.NewProcess()} }
 
 func (p process) source(t *testing.T, config aws.Config, host string) credential.Source {
 	t.Helper()
@@ -45,7 +36,7 @@ func (p process) source(t *testing.T, config aws.Config, host string) credential
 		config.ClusterName = clusterName
 	}
 	require.NoError(t, config.Validate(host))
-	return aws.NewSource(config, host, p.env)
+	return aws.NewSource(config, host, p.Env)
 }
 
 func (p process) try(t *testing.T, config aws.Config) (*credential.Token, error) {

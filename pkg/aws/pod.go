@@ -7,13 +7,16 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go/logging"
 
 	"github.com/argocd-keyless/argocd-keyless/pkg/credential"
@@ -31,9 +34,10 @@ const (
 type pod struct {
 	sdk      aws.Config
 	region   string
-	fips     bool
 	origin   string
 	nodeRole bool
+	// tokenHost is the STS host that tokens name.
+	tokenHost func() (string, error)
 }
 
 // podSession starts every fetch from a newly loaded config, as a helper process would.
@@ -52,7 +56,7 @@ func (s *source) podSession(ctx context.Context) (*session, error) {
 		if err != nil {
 			return item, p.explain(err)
 		}
-		found := &session{key: key, pod: p, keys: keys, identities: []string{p.origin}}
+		found := &session{key: key, pod: p, keys: keys, signer: v4.NewSigner(), identities: []string{p.origin}}
 		item = credential.Item[*session]{Value: found, MaxAge: rereadEvery}
 		if keys.CanExpire {
 			item.Expiry = keys.Expires
@@ -81,22 +85,31 @@ func loadPod(ctx context.Context, profile, region string) (*pod, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newPod(ctx, sdk, originOf(sdk)), nil
+	return newPod(sdk, originOf(sdk)), nil
 }
 
-func newPod(ctx context.Context, sdk aws.Config, origin string) *pod {
-	p := &pod{sdk: sdk, region: sdk.Region, origin: origin, nodeRole: origin == originNode}
+func newPod(sdk aws.Config, origin string) *pod {
+	return &pod{sdk: sdk, region: sdk.Region, origin: origin, nodeRole: origin == originNode, tokenHost: sync.OnceValues(func() (string, error) {
+		// Endpoint overrides and dual-stack hosts are left out: they are for our own calls, and
+		// EKS refuses a token that names them.
+		endpoint, err := sts.NewDefaultEndpointResolverV2().ResolveEndpoint(context.Background(), sts.EndpointParameters{
+			Region: &sdk.Region, UseFIPS: new(usesFIPS(sdk)),
+		})
+		return endpoint.URI.Host, err
+	})}
+}
+
+func usesFIPS(sdk aws.Config) bool {
 	for _, source := range sdk.ConfigSources {
 		if setting, ok := source.(interface {
 			GetUseFIPSEndpoint(context.Context) (aws.FIPSEndpointState, bool, error)
 		}); ok {
-			if state, found, _ := setting.GetUseFIPSEndpoint(ctx); found {
-				p.fips = state == aws.FIPSEndpointStateEnabled
-				break
+			if state, found, _ := setting.GetUseFIPSEndpoint(context.Background()); found {
+				return state == aws.FIPSEndpointStateEnabled
 			}
 		}
 	}
-	return p
+	return false
 }
 
 func sdkOptions(region string) []func(*config.LoadOptions) error {

@@ -90,12 +90,12 @@ func TestRotatedTokenFileIsReadAgain(t *testing.T) {
 			cloudtest.RequireFailure(t, clouds, err, diagnosis.TokenFileUnreadable, variable)
 
 			mount(t, variable, test.token(role, -time.Minute))
-			p.clock.Step(10 * time.Second)
+			p.Clock.Step(10 * time.Second)
 			_, err = p.try(t, aws.Config{})
 			cloudtest.RequireFailure(t, clouds, err, diagnosis.CloudIdentityRejected, "expired", emu.PodSubject(role))
 
 			mount(t, variable, test.token(role, time.Hour))
-			p.clock.Step(10 * time.Second)
+			p.Clock.Step(10 * time.Second)
 			requireAcceptedAs(t, role, p.token(t, aws.Config{}))
 		})
 	}
@@ -112,7 +112,7 @@ func TestLastingKeysAreReadAgainEveryTenMinutes(t *testing.T) {
 			requireAcceptedAs(t, role, p.token(t, aws.Config{}))
 
 			clouds.AWS.Revoke(role)
-			p.clock.Step(10 * time.Minute)
+			p.Clock.Step(10 * time.Minute)
 			require.EventuallyWithT(t, func(c *assert.CollectT) {
 				if token, err := source.Token(t.Context()); assert.NoError(c, err) {
 					_, _, err = clouds.AWS.Authenticate(t.Context(), clusterName, string(token.Value))
@@ -124,13 +124,20 @@ func TestLastingKeysAreReadAgainEveryTenMinutes(t *testing.T) {
 }
 
 func TestKeysThatSTSNoLongerKnowsAreReplaced(t *testing.T) {
-	hub, p := becomeIRSA(t), newProcess()
-	p.token(t, aws.Config{})
-	clouds.AWS.Revoke(hub)
+	for name, chainHasOwnRole := range map[string]bool{"directly": false, "behind a hop that is skipped": true} {
+		t.Run(name, func(t *testing.T) {
+			hub, p := becomeIRSA(t), newProcess()
+			p.token(t, aws.Config{})
+			clouds.AWS.Revoke(hub)
 
-	config := aws.Config{RoleARN: newRole(spokeAccount, emulated.Trust{Principal: hub})}
-	_, err := p.try(t, config)
-	cloudtest.RequireFailure(t, clouds, err, diagnosis.CloudIdentityRejected, "InvalidClientTokenId")
-	p.clock.Step(time.Second)
-	requireAcceptedAs(t, config.RoleARN, p.token(t, config))
+			config := aws.Config{RoleARN: newRole(spokeAccount, emulated.Trust{Principal: hub})}
+			if chainHasOwnRole {
+				config.RoleChain = []string{hub}
+			}
+			_, err := p.try(t, config)
+			cloudtest.RequireFailure(t, clouds, err, diagnosis.CloudIdentityRejected, "InvalidClientTokenId")
+			p.Clock.Step(time.Second)
+			requireAcceptedAs(t, config.RoleARN, p.token(t, config))
+		})
+	}
 }

@@ -7,11 +7,9 @@ import (
 	"net/url"
 	"time"
 
-	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
-	"github.com/aws/aws-sdk-go-v2/service/sts"
+	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/argocd-keyless/argocd-keyless/pkg/credential"
-	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
 )
 
 const (
@@ -39,18 +37,14 @@ func (s *source) Token(ctx context.Context) (*credential.Token, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Endpoint overrides and dual-stack hosts are left out: they are for our own calls, and
-	// EKS refuses a token that names them.
-	endpoint, err := sts.NewDefaultEndpointResolverV2().ResolveEndpoint(ctx, sts.EndpointParameters{
-		Region: &session.pod.region, UseFIPS: &session.pod.fips,
-	})
+	host, err := session.pod.tokenHost()
 	if err != nil {
 		return nil, invalid("region", "has no STS endpoint: %v", err).WithFix("Set it to the cluster's region.")
 	}
 	name, _ := s.config.Cluster()
 	request := &http.Request{
 		Method: http.MethodGet,
-		URL:    &url.URL{Scheme: "https", Host: endpoint.URI.Host, Path: "/", RawQuery: "Action=GetCallerIdentity&Version=2011-06-15&X-Amz-Expires=60"},
+		URL:    &url.URL{Scheme: "https", Host: host, Path: "/", RawQuery: "Action=GetCallerIdentity&Version=2011-06-15&X-Amz-Expires=60"},
 		Header: http.Header{"X-K8s-Aws-Id": {name}},
 	}
 	signingRegion := session.pod.region
@@ -58,7 +52,7 @@ func (s *source) Token(ctx context.Context) (*credential.Token, error) {
 		signingRegion = "us-east-1"
 	}
 	now := s.env.Cache.Now()
-	signed, _, err := v4.NewSigner().PresignHTTP(ctx, session.keys, request, emptyBodyHash, "sts", signingRegion, now)
+	signed, _, err := session.signer.PresignHTTP(ctx, session.keys, request, emptyBodyHash, "sts", signingRegion, now)
 	if err != nil {
 		return nil, invalid("clusterName", "cannot be signed: %v", err)
 	}
@@ -73,27 +67,13 @@ func (s *source) Token(ctx context.Context) (*credential.Token, error) {
 	}, nil
 }
 
-// ExplainRejection names both usual causes, since EKS answers the same 401 to either.
-func (s *source) ExplainRejection(ctx context.Context, token *credential.Token) *diagnosis.Error {
-	session, err := s.session(ctx)
-	caller := token.Identity()
-	if err == nil {
-		caller, err = s.callerOf(ctx, session)
-	}
-	if diagnosis.IsPermanent(err) {
-		return diagnosis.From(err)
-	}
+// SDKConfig returns a config for calling AWS as the identity that a cluster would see, and the chain
+// of identities that leads to it. The config must be valid.
+func SDKConfig(ctx context.Context, c Config, env credential.Environment) (aws.Config, []string, error) {
+	s := &source{config: c, region: c.statedRegion(""), env: env}
+	found, err := s.session(ctx)
 	if err != nil {
-		caller = token.Identity()
-	} else if session.pod.nodeRole && session.role == "" {
-		return nodeRoleUsed(diagnosis.Authentication, "the cluster answered 401 to "+caller)
+		return aws.Config{}, nil, err
 	}
-	toMap := principalOf(caller)
-	if s.config.RoleARN != "" {
-		toMap = s.config.RoleARN
-	}
-	name, _ := s.config.Cluster()
-	return diagnosis.New(diagnosis.Authentication, diagnosis.EKSIdentityRejected,
-		"the cluster answered 401 to %s: either that identity is not mapped there, or the cluster's name is not %q", caller, name).
-		WithFix("Create an access entry or aws-auth mapping for %s, and check awsAuthConfig.clusterName.", toMap)
+	return found.sdk(), found.identities, nil
 }

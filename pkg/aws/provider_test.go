@@ -107,9 +107,9 @@ func TestTokenNeverOutlivesItsKeys(t *testing.T) {
 			p := newProcess()
 			for _, role := range []string{"", brief} {
 				expiry := p.token(t, aws.Config{RoleARN: role}).Expiry
-				assert.WithinRange(t, expiry, p.clock.Now().Add(short-time.Second), time.Now().Add(short))
+				assert.WithinRange(t, expiry, p.Clock.Now().Add(short-time.Second), time.Now().Add(short))
 			}
-			assert.Equal(t, 14*time.Minute, p.token(t, aws.Config{RoleARN: lasting}).Expiry.Sub(p.clock.Now()))
+			assert.Equal(t, 14*time.Minute, p.token(t, aws.Config{RoleARN: lasting}).Expiry.Sub(p.Clock.Now()))
 		})
 	}
 }

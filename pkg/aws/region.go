@@ -53,3 +53,12 @@ func partitionOf(region string) string {
 	}
 	return "aws"
 }
+
+// ClusterHosts returns a pattern *.DOMAIN for each domain that EKS clusters are in.
+func ClusterHosts() []string {
+	patterns := make([]string, len(clusterHostSuffixes))
+	for i, suffix := range clusterHostSuffixes {
+		patterns[i] = "*" + suffix
+	}
+	return patterns
+}

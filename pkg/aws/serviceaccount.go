@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 
@@ -53,19 +54,8 @@ func (s *source) accountSession(ctx context.Context) (*session, error) {
 		if err != nil {
 			return item, explainWebIdentity(err, account.Subject(), role).WithIdentities(account.Subject())
 		}
-		found := &session{key: key, pod: newPod(ctx, sdk, account.Subject()), heldRole: role, arn: sessionARN(role, defaultSessionName), keys: keysOf(out.Credentials)}
+		found := &session{key: key, pod: newPod(sdk, account.Subject()), heldRole: role, arn: sessionARN(role, defaultSessionName), keys: keysOf(out.Credentials), signer: v4.NewSigner()}
 		found.identities = []string{account.Subject(), found.arn}
 		return credential.Item[*session]{Value: found, Expiry: found.keys.Expires, MaxAge: rereadEvery}, nil
 	})
-}
-
-// SDKConfig returns a config for calling AWS as the identity that a cluster would see, and the chain
-// of identities that leads to it. The config must be valid.
-func SDKConfig(ctx context.Context, c Config, env credential.Environment) (aws.Config, []string, error) {
-	s := &source{config: c, region: c.statedRegion(""), env: env}
-	found, err := s.session(ctx)
-	if err != nil {
-		return aws.Config{}, nil, err
-	}
-	return found.sdk(), found.identities, nil
 }

@@ -17,7 +17,7 @@ const roleAnnotation = "eks.amazonaws.com/role-arn"
 
 func newProcessOnHub() (process, *cloudtest.Hub) {
 	p, hub := newProcess(), cloudtest.NewHub(clouds)
-	p.env.Hub = hub
+	p.Env.Hub = hub
 	return p, hub
 }
 
@@ -54,7 +54,7 @@ func TestServiceAccountNeverFallsBackToThePod(t *testing.T) {
 	account := *config.ServiceAccountRef
 	try := func(annotations map[string]string) error {
 		hub.Annotate(account, annotations)
-		p.clock.Step(time.Minute)
+		p.Clock.Step(time.Minute)
 		_, err := p.try(t, config)
 		return err
 	}

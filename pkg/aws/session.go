@@ -12,6 +12,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/aws-sdk-go-v2/service/sts/types"
@@ -24,10 +25,13 @@ type session struct {
 	key        credential.Key
 	pod        *pod
 	keys       aws.Credentials
-	arn        string // empty where only STS could tell
-	role       string // the role that we assumed; empty for the keys that we start from
-	heldRole   string // the role's whole ARN, path included, where we know it
+	signer     *v4.Signer // keeps what it derives from the keys
+	arn        string     // empty where only STS could tell
+	role       string     // the role that we assumed; empty for the keys that we start from
+	heldRole   string     // the role's whole ARN, path included, where we know it
 	identities []string
+	// sameAs is the session whose keys this one has, where assuming a role was not needed.
+	sameAs *session
 }
 
 // hop is one AssumeRole call.
@@ -74,6 +78,7 @@ func (s *source) assume(ctx context.Context, from *session, h hop) (*session, er
 		}
 		// A role may not assume itself unless its trust policy says so, and has no need to.
 		if plain := h.sessionName+h.externalID+h.sourceIdentity == "" && len(h.tags) == 0; plain && known.holds(h.role) {
+			known.key, known.sameAs = key, from
 			return credential.Item[*session]{Value: &known, Expiry: from.keys.Expires, MaxAge: rereadEvery}, nil
 		}
 		out, err := from.sts().AssumeRole(ctx, h.input())
@@ -82,12 +87,14 @@ func (s *source) assume(ctx context.Context, from *session, h hop) (*session, er
 		}
 		if code := codeOf(err); code == "InvalidClientTokenId" || code == "ExpiredToken" {
 			// The caller's keys ended early, as they do when its role is recreated. New ones may work.
-			s.env.Cache.Reject(from.key, from)
+			for ended := from; ended != nil; ended = ended.sameAs {
+				s.env.Cache.Reject(ended.key, ended)
+			}
 		}
 		if err != nil {
 			return item, explainAssumeRole(err, &known, h)
 		}
-		assumed := &session{key: key, pod: from.pod, role: h.role, heldRole: h.role, arn: sessionARN(h.role, cmp.Or(h.sessionName, defaultSessionName)), keys: keysOf(out.Credentials)}
+		assumed := &session{key: key, pod: from.pod, role: h.role, heldRole: h.role, arn: sessionARN(h.role, cmp.Or(h.sessionName, defaultSessionName)), keys: keysOf(out.Credentials), signer: v4.NewSigner()}
 		assumed.identities = append(slices.Clone(known.identities), assumed.arn)
 		return credential.Item[*session]{Value: assumed, Expiry: assumed.keys.Expires}, nil
 	})

@@ -63,7 +63,7 @@ func (l login) explainManaged(calls *callRecorder) *diagnosis.Error {
 func (l login) explainEntra(description string, proof *credential.Token) *diagnosis.Error {
 	d := failed(diagnosis.CloudIdentityRejected, "Entra ID refused %s a token for client %s in tenant %s (%s)",
 		proof.Identity(), l.clientID, l.tenantID, diagnosis.Scrub(description, string(proof.Value)))
-	issuer := cmp.Or(claim(proof.Value, "iss"), "the hub's")
+	issuer := cmp.Or(credential.ClaimsOf(proof.Value).Issuer, "the hub's")
 	federate := func(lead string) *diagnosis.Error {
 		d.Reason = diagnosis.AzureFederationMismatch
 		return d.WithFix("%s It needs one with issuer %s, subject %s and audience %s.", lead, issuer, proof.Identity(), exchangeAudience)
@@ -96,6 +96,6 @@ func (l login) explainEntra(description string, proof *credential.Token) *diagno
 // ExplainRejection covers a 401. An identity that merely lacks roles gets 403 instead.
 func (s *source) ExplainRejection(_ context.Context, token *credential.Token) *diagnosis.Error {
 	return diagnosis.New(diagnosis.Authentication, diagnosis.Unauthorized, "the cluster answered 401 to the Entra ID token of %s from tenant %s",
-		token.Identity(), cmp.Or(claim(token.Value, "tid"), "unknown")).
+		token.Identity(), cmp.Or(credential.ClaimsOf(token.Value).Tenant, "unknown")).
 		WithFix("Check that the cluster has Entra ID integration (az aks update --enable-aad) with that tenant, or set azureAuthConfig.tenantID and cloud to the cluster's.")
 }

@@ -64,7 +64,7 @@ func TestAPassingOutageIsRetried(t *testing.T) {
 
 func TestARejectionNamesTheTokensTenant(t *testing.T) {
 	app := becomeWorkload(t)
-	source := azure.NewSource(azure.Config{}, "", newProcess().env)
+	source := azure.NewSource(azure.Config{}, "", newProcess().Env)
 	token, err := source.Token(t.Context())
 	require.NoError(t, err)
 	cloudtest.RequireFailure(t, clouds, source.ExplainRejection(t.Context(), token), diagnosis.Unauthorized, app.ClientID, app.TenantID, "--enable-aad")

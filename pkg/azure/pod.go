@@ -48,7 +48,7 @@ func readTokenFile(file string) (*credential.Token, error) {
 		return nil, err
 	}
 	value := credential.Secret(strings.TrimSpace(string(content)))
-	return &credential.Token{Value: value, Identities: []string{cmp.Or(claim(value, "sub"), "this pod's ServiceAccount")}}, nil
+	return &credential.Token{Value: value, Identities: []string{credential.Subject(value)}}, nil
 }
 
 func (l login) managedIdentity() string {

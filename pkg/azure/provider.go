@@ -14,7 +14,6 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
-	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/argocd-keyless/argocd-keyless/pkg/credential"
 	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
@@ -97,11 +96,11 @@ func (l login) fetch(ctx context.Context, resource string) (*credential.Token, e
 		return token, nil
 	}
 	// A managed identity has one tenant, and cannot be asked for another.
-	if tenant := claim(token.Value, "tid"); tenant != "" && guidPattern.MatchString(l.tenantID) && !strings.EqualFold(tenant, l.tenantID) {
+	if tenant := credential.ClaimsOf(token.Value).Tenant; tenant != "" && guidPattern.MatchString(l.tenantID) && !strings.EqualFold(tenant, l.tenantID) {
 		return nil, failed(diagnosis.AzureApplicationNotFound, "%s is in tenant %s, not in %s", l.managedIdentity(), tenant, l.tenantID).
 			WithFix("Correct azureAuthConfig.tenantID, or use workload identity to reach another tenant.")
 	}
-	token.Identities = []string{cmp.Or(l.clientID, claim(token.Value, "appid"), l.managedIdentity())}
+	token.Identities = []string{cmp.Or(l.clientID, credential.ClaimsOf(token.Value).Application, l.managedIdentity())}
 	return token, nil
 }
 
@@ -143,14 +142,4 @@ func (c *callRecorder) Do(req *policy.Request) (*http.Response, error) {
 		c.body, _ = runtime.Payload(resp) // it has been downloaded already
 	}
 	return resp, err
-}
-
-// claim reads a token that we hold ourselves, so its signature does not matter.
-func claim(token credential.Secret, name string) string {
-	claims := jwt.MapClaims{}
-	if _, _, err := jwt.NewParser().ParseUnverified(string(token), claims); err != nil {
-		return ""
-	}
-	value, _ := claims[name].(string)
-	return value
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/argocd-keyless/argocd-keyless/pkg/azure"
 	"github.com/argocd-keyless/argocd-keyless/pkg/credential"
@@ -24,22 +23,15 @@ var clouds *cloud.Cloud
 
 func TestMain(m *testing.M) { cloudtest.Main(m, &clouds) }
 
-// process is one Argo CD process: a cache, on a clock that moves only when a test says so.
-type process struct {
-	clock *clocktesting.FakeClock
-	env   credential.Environment
-}
+type process struct{ cloudtest.Process }
 
-func newProcess() process {
-	clock := clocktesting.NewFakeClock(time.Now())
-	return process{clock, credential.Environment{Cache: credential.NewCache(clock, 1000)}}
-}
+func newProcess() process { return process{cloudtest.NewProcess()} }
 
 func (p process) try(t *testing.T, config azure.Config) (*credential.Token, error) {
 	if err := config.Validate(""); err != nil {
 		return nil, err
 	}
-	return azure.NewSource(config, cloudtest.Name("host"), p.env).Token(t.Context())
+	return azure.NewSource(config, cloudtest.Name("host"), p.Env).Token(t.Context())
 }
 
 // requireAcceptedAs checks the config's token as AKS would.
@@ -104,7 +96,7 @@ func TestARefreshReadsTheRotatedFile(t *testing.T) {
 	mountToken(t, clouds.Azure.FederatedToken(rotated, emulated.Audience, time.Hour)+"\n")
 	clouds.Azure.Revoke(app.ClientID)
 	clouds.Azure.SetLifetime(app.ClientID, 3*time.Hour)
-	p.clock.Step(61 * time.Minute)
+	p.Clock.Step(61 * time.Minute)
 	p.requireAcceptedAs(t, app, azure.Config{})
 }
 
@@ -129,13 +121,13 @@ func TestManagedIdentity(t *testing.T) {
 func TestServiceAccount(t *testing.T) {
 	const clientAnnotation, tenantAnnotation = "azure.workload.identity/client-id", "azure.workload.identity/tenant-id"
 	p, hub, account, annotated, named := newProcess(), cloudtest.NewHub(clouds), cloudtest.NewAccount(), newApp(), newApp()
-	p.env.Hub = hub
+	p.Env.Hub = hub
 	clouds.Azure.TrustSubject(annotated, account.Subject())
 	clouds.Azure.TrustSubject(named, account.Subject())
 	config := azure.Config{ServiceAccountRef: &account}
 	annotate := func(annotations map[string]string) {
 		hub.Annotate(account, annotations)
-		p.clock.Step(time.Minute)
+		p.Clock.Step(time.Minute)
 	}
 
 	annotate(map[string]string{clientAnnotation: annotated.ClientID})

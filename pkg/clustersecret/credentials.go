@@ -1,12 +1,14 @@
 package clustersecret
 
 import (
+	"crypto/x509"
 	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
 	"github.com/argocd-keyless/argocd-keyless/pkg/entry"
+	"github.com/argocd-keyless/argocd-keyless/pkg/gcp"
 )
 
 // checkCredentials judges the config as a whole.
@@ -59,15 +61,17 @@ func (r *reading) unusedFields(inCluster bool) []string {
 
 // checkProxy comes before stock's own check, whose error quotes the URL with its password.
 func (r *reading) checkProxy() {
-	if !r.config.has(proxyField) {
-		return
-	}
-	u, err := url.Parse(r.config.text(proxyField))
-	// A /, ? or # in a password ends the host early, and the rest of it would be shown as a path.
-	if err != nil || !slices.Contains([]string{"http", "https", "socks5"}, u.Scheme) || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
+	if r.config.has(proxyField) && !IsProxyURL(r.config.text(proxyField)) {
 		r.fault(proxyField, invalid("%s is not an http, https or socks5 URL", proxyField).
 			WithFix("Use the form http://HOST:PORT, and percent-encode special characters in a password."))
 	}
+}
+
+// IsProxyURL reports whether a Secret may have this proxyUrl.
+func IsProxyURL(raw string) bool {
+	u, err := url.Parse(raw)
+	// A /, ? or # in a password ends the host early, and the rest of it would be shown as a path.
+	return err == nil && u.Host != "" && slices.Contains([]string{"http", "https", "socks5"}, u.Scheme) && !strings.Contains(u.Path+u.RawQuery+u.Fragment, "@")
 }
 
 // adoptUserinfo moves a user and password from the server's URL, which everyone sees, into the
@@ -86,4 +90,32 @@ func (r *reading) adoptUserinfo(rawServer string) {
 	r.config.setText(passwordField, password)
 	r.warn(diagnosis.NonStandardConfig, invalid("server holds a user or password; the cluster is known by the URL without them").
 		WithFix("Move them to username and password in config."))
+}
+
+func (r *reading) checkTLS(server string) {
+	ca := r.config.text(caField)
+	if ca != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(ca)) {
+		r.fault(caField, notPEM(caField, ca, "certificate"))
+	}
+	for _, part := range []struct{ path, label, other string }{{certField, "CERTIFICATE", keyField}, {keyField, "PRIVATE KEY", certField}} {
+		switch content := r.config.text(part.path); {
+		case content == "":
+		case !r.config.has(part.other):
+			r.warn(diagnosis.IgnoredField, invalid("%s is ignored without %s", part.path, part.other).WithFix("Set both or neither."))
+		case !strings.Contains(content, part.label+"-----"):
+			r.fault(part.path, notPEM(part.path, content, strings.ToLower(part.label)))
+		}
+	}
+	if ca != "" && r.config.has(insecureField) {
+		r.fault(caField, invalid("%s is true, and %s is set as well", insecureField, caField).WithFix("Remove insecure, so that the server is verified."))
+	}
+	if ca != "" && gcp.UsesPublicRoots(server) && !r.config.has(proxyField) && !r.config.has(serverNameField) {
+		pinned := invalid("%s is set, but this Google endpoint uses public roots, not the cluster's CA", caField).WithFix("Remove caData.")
+		if r.config.has("gcp" + nativeSuffix) {
+			r.fault(caField, pinned)
+		} else {
+			// It works on stock if it holds those roots, so the handshake has to decide.
+			r.warn(diagnosis.InvalidConfig, pinned)
+		}
+	}
 }

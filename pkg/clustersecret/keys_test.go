@@ -21,6 +21,8 @@ func TestKeysOfTheSecret(t *testing.T) {
 		{"server", "10.0.0.1:6443", "10.0.0.1:6443", ""},
 		{"server", "https://[::1]:6443/k8s/clusters/c-1", "https://[::1]:6443/k8s/clusters/c-1", ""},
 		{"server", "https://ABC.eks.amazonaws.com:443?scope=a", "https://ABC.eks.amazonaws.com:443?scope=a", ""},
+		{"server", server + "?key=team-a", server + "?key=team-a", ""},
+		{"server", server + "?api_key=hunter2", server + "?api_key=xxxxx", ""},
 		{"name", "\ufeffprod\n", "prod", forgiven},
 		{"name", "", "", ""},
 		{"name", "admin@prod", "admin@prod", ""},

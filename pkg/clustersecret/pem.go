@@ -1,14 +1,12 @@
 package clustersecret
 
 import (
-	"crypto/x509"
 	"encoding/base64"
 	"encoding/pem"
 	"regexp"
 	"strings"
 
 	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
-	"github.com/argocd-keyless/argocd-keyless/pkg/gcp"
 )
 
 const pemStart = "-----BEGIN "
@@ -68,34 +66,6 @@ func rewrapPEM(s string) ([]byte, bool) {
 		out = append(out, pem.EncodeToMemory(&pem.Block{Type: block[1], Bytes: content})...)
 	}
 	return out, len(blocks) == strings.Count(s, pemStart)
-}
-
-func (r *reading) checkTLS(server string) {
-	ca := r.config.text(caField)
-	if ca != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(ca)) {
-		r.fault(caField, notPEM(caField, ca, "certificate"))
-	}
-	for _, part := range []struct{ path, label, other string }{{certField, "CERTIFICATE", keyField}, {keyField, "PRIVATE KEY", certField}} {
-		switch content := r.config.text(part.path); {
-		case content == "":
-		case !r.config.has(part.other):
-			r.warn(diagnosis.IgnoredField, invalid("%s is ignored without %s", part.path, part.other).WithFix("Set both or neither."))
-		case !strings.Contains(content, part.label+"-----"):
-			r.fault(part.path, notPEM(part.path, content, strings.ToLower(part.label)))
-		}
-	}
-	if ca != "" && r.config.has(insecureField) {
-		r.fault(caField, invalid("%s is true, and %s is set as well", insecureField, caField).WithFix("Remove insecure, so that the server is verified."))
-	}
-	if ca != "" && gcp.UsesPublicRoots(server) && !r.config.has(proxyField) && !r.config.has(serverNameField) {
-		pinned := invalid("%s is set, but this Google endpoint uses public roots, not the cluster's CA", caField).WithFix("Remove caData.")
-		if r.config.has("gcp" + nativeSuffix) {
-			r.fault(caField, pinned)
-		} else {
-			// It works on stock if it holds those roots, so the handshake has to decide.
-			r.warn(diagnosis.InvalidConfig, pinned)
-		}
-	}
 }
 
 func notPEM(path, content, want string) *diagnosis.Error {

@@ -13,7 +13,8 @@ import (
 const (
 	// DefaultCapacity holds a token and a role session for each of 10,000 clusters.
 	DefaultCapacity = 20_000
-	// idleLimit is how long an entry that nobody asks for is kept.
+	// idleLimit is how long an entry is kept, at least, once nobody asks for it. One with a valid
+	// credential stays until that expires.
 	idleLimit  = 15 * time.Minute
 	sweepEvery = time.Minute
 )
@@ -72,9 +73,10 @@ func (c *Cache) Len() int {
 // Get returns the credential for key, and waits for fetch only when there is no valid one.
 // A key must always be used with the same T.
 func Get[T any](ctx context.Context, c *Cache, key Key, fetch Fetch[T]) (T, error) {
-	e := c.entry(key, c.clock.Now())
+	now := c.clock.Now()
+	e := c.entry(key, now)
 	defer func() { noteSource(ctx, e.held.Load()) }()
-	if value, found := Fresh[T](ctx, c, key); found {
+	if value, found := fresh[T](ctx, e, now); found {
 		return value, nil
 	}
 	value, err := e.get(ctx, func(ctx context.Context) (Item[any], error) {
@@ -85,10 +87,23 @@ func Get[T any](ctx context.Context, c *Cache, key Key, fetch Fetch[T]) (T, erro
 	return typed, err
 }
 
+// GetToken is Get for a Token, which states its own expiry.
+func GetToken(ctx context.Context, c *Cache, key Key, fetch func(context.Context) (*Token, error)) (*Token, error) {
+	return Get(ctx, c, key, func(ctx context.Context) (item Item[*Token], err error) {
+		if item.Value, err = fetch(ctx); err == nil {
+			item.Expiry = item.Value.Expiry
+		}
+		return item, err
+	})
+}
+
 // Fresh returns the credential for key if Get would return it and start no fetch. It allocates nothing.
 func Fresh[T any](ctx context.Context, c *Cache, key Key) (value T, found bool) {
 	now := c.clock.Now()
-	e := c.entry(key, now)
+	return fresh[T](ctx, c.entry(key, now), now)
+}
+
+func fresh[T any](ctx context.Context, e *entry, now time.Time) (value T, found bool) {
 	if held := e.held.Load(); held != nil && now.Before(held.refreshAt) && urgencyOf(ctx) != rejected {
 		e.hits.Inc()
 		return held.value.(T), true

@@ -58,15 +58,19 @@ func mustGet(t *testing.T, c *Cache, id string, fetch Fetch[*Token]) *Token {
 	return token
 }
 
-// layered is a cluster's own entry on top of a shared one.
-func layered(c *Cache, shared *issuer) Fetch[*Token] {
-	return func(ctx context.Context) (Item[*Token], error) {
-		token, err := Get(ctx, c, Key{ID: "shared"}, shared.fetch)
-		if err != nil {
-			return Item[*Token]{}, err
-		}
-		return Item[*Token]{Value: token, Expiry: token.Expiry}, nil
-	}
+// layered gets a cluster's own token, which is made from a shared one.
+func layered(ctx context.Context, c *Cache, cluster string, shared *issuer) (*Token, error) {
+	return GetDerived(ctx, c, Key{ID: cluster}, func(ctx context.Context) (*Token, error) {
+		return Get(ctx, c, Key{ID: "shared"}, shared.fetch)
+	})
+}
+
+func mustLayer(t *testing.T, c *Cache, cluster string, shared *issuer) *Token {
+	t.Helper()
+	token, err := layered(t.Context(), c, cluster, shared)
+	require.NoError(t, err)
+	require.True(t, token.Expiry.After(time.Now()), "an expired token was served")
+	return token
 }
 
 func TestOneFetchServesAllCallers(t *testing.T) {
@@ -75,7 +79,7 @@ func TestOneFetchServesAllCallers(t *testing.T) {
 		var callers sync.WaitGroup
 		for i := range 50 {
 			callers.Go(func() {
-				_, err := Get(t.Context(), c, Key{ID: fmt.Sprint(i)}, layered(c, cloud))
+				_, err := layered(t.Context(), c, fmt.Sprint(i), cloud)
 				assert.NoError(t, err)
 			})
 		}
@@ -108,10 +112,10 @@ func TestRefreshHappensAheadOfExpiryWithJitterAndNobodyWaits(t *testing.T) {
 		for range 5 {
 			cloud := &issuer{life: time.Hour, delay: 500 * time.Millisecond}
 			c := NewCache(clock.RealClock{}, 100)
-			first := mustGet(t, c, "a", layered(c, cloud))
+			first := mustLayer(t, c, "a", cloud)
 			for token := first; token == first; time.Sleep(time.Second) {
 				before := time.Now()
-				token = mustGet(t, c, "a", layered(c, cloud))
+				token = mustLayer(t, c, "a", cloud)
 				require.Zero(t, time.Since(before))
 			}
 			require.InDelta(t, 10, time.Until(first.Expiry).Minutes(), 8.1)
@@ -124,20 +128,21 @@ func TestRefreshHappensAheadOfExpiryWithJitterAndNobodyWaits(t *testing.T) {
 func TestValidTokenOutlastsFailedRefreshesButNotItsExpiry(t *testing.T) {
 	inBubble(t, func(t *testing.T, c *Cache) {
 		cloud := &issuer{life: 10 * time.Minute}
-		first := mustGet(t, c, "a", layered(c, cloud))
+		first := mustLayer(t, c, "a", cloud)
 		cloud.broken.Store(true)
 		for ; time.Until(first.Expiry) > expiryMargin; time.Sleep(100 * time.Millisecond) {
-			require.Same(t, first, mustGet(t, c, "a", layered(c, cloud)))
+			require.Same(t, first, mustLayer(t, c, "a", cloud))
 		}
-		require.InDelta(t, 6, cloud.calls.Load(), 4, "refreshes go on, and do not flood")
+		// The last two to three minutes, at one try in 8 to 10 s.
+		require.InDelta(t, 20, cloud.calls.Load(), 10, "refreshes go on, and do not flood")
 
 		time.Sleep(expiryMargin)
-		_, err := Get(t.Context(), c, Key{ID: "a"}, layered(c, cloud))
+		_, err := layered(t.Context(), c, "a", cloud)
 		require.ErrorIs(t, err, errRefused)
 
 		cloud.broken.Store(false)
 		time.Sleep(maxBackoff)
-		require.NotSame(t, first, mustGet(t, c, "a", layered(c, cloud)))
+		require.NotSame(t, first, mustLayer(t, c, "a", cloud))
 	})
 }
 
@@ -147,14 +152,14 @@ func TestPersonNeedNotWaitOutTheBackoff(t *testing.T) {
 		cloud.broken.Store(true)
 		for range 6 {
 			time.Sleep(maxBackoff)
-			_, err := Get(t.Context(), c, Key{ID: "a"}, layered(c, cloud))
+			_, err := layered(t.Context(), c, "a", cloud)
 			require.ErrorIs(t, err, errRefused)
 		}
 		cloud.broken.Store(false)
 		time.Sleep(minInterval)
-		_, err := Get(t.Context(), c, Key{ID: "a"}, layered(c, cloud))
+		_, err := layered(t.Context(), c, "a", cloud)
 		require.ErrorIs(t, err, errRefused)
-		_, err = Get(WithoutBackoff(t.Context()), c, Key{ID: "a"}, layered(c, cloud))
+		_, err = layered(WithoutBackoff(t.Context()), c, "a", cloud)
 		require.NoError(t, err)
 	})
 }
@@ -162,25 +167,25 @@ func TestPersonNeedNotWaitOutTheBackoff(t *testing.T) {
 func TestRejectionRenewsTheSharedCredentialAndALateOneDoesNot(t *testing.T) {
 	inBubble(t, func(t *testing.T, c *Cache) {
 		cloud := &issuer{life: time.Hour}
-		first := mustGet(t, c, "a", layered(c, cloud))
+		first := mustLayer(t, c, "a", cloud)
 		c.Reject(Key{ID: "a"}, first)
-		second := mustGet(t, c, "a", layered(c, cloud))
+		second := mustLayer(t, c, "a", cloud)
 		require.NotSame(t, first, second)
 
 		time.Sleep(time.Minute)
 		c.Reject(Key{ID: "a"}, first)
-		require.Same(t, second, mustGet(t, c, "a", layered(c, cloud)))
+		require.Same(t, second, mustLayer(t, c, "a", cloud))
 	})
 }
 
 func TestClusterThatRejectsEverythingHarmsNeitherCloudNorNeighbours(t *testing.T) {
 	inBubble(t, func(t *testing.T, c *Cache) {
 		cloud := &issuer{life: time.Hour, delay: time.Second}
-		healthy := mustGet(t, c, "healthy", layered(c, cloud))
+		healthy := mustLayer(t, c, "healthy", cloud)
 		for end := time.Now().Add(10 * time.Minute); time.Now().Before(end); time.Sleep(100 * time.Millisecond) {
 			cloud.broken.Store(time.Until(end) < 5*time.Minute)
-			c.Reject(Key{ID: "broken"}, mustGet(t, c, "broken", layered(c, cloud)))
-			require.Same(t, healthy, mustGet(t, c, "healthy", layered(c, cloud)))
+			c.Reject(Key{ID: "broken"}, mustLayer(t, c, "broken", cloud))
+			require.Same(t, healthy, mustLayer(t, c, "healthy", cloud))
 		}
 		require.Less(t, cloud.calls.Load(), int32(20))
 	})

@@ -94,13 +94,3 @@ func BadAnnotation(account ServiceAccountRef, annotation, want string) *diagnosi
 	return diagnosis.New(diagnosis.Credentials, diagnosis.ServiceAccountUnusable, "ServiceAccount %s has no usable %s annotation", account, annotation).
 		WithFix("Set it to %s.", want)
 }
-
-// GetToken is Get for a Token, which states its own expiry.
-func GetToken(ctx context.Context, c *Cache, key Key, fetch func(context.Context) (*Token, error)) (*Token, error) {
-	return Get(ctx, c, key, func(ctx context.Context) (item Item[*Token], err error) {
-		if item.Value, err = fetch(ctx); err == nil {
-			item.Expiry = item.Value.Expiry
-		}
-		return item, err
-	})
-}

@@ -43,6 +43,16 @@ type Notes struct {
 	Problem *diagnosis.Error
 	// Warnings show in the cluster's status.
 	Warnings []diagnosis.Error
+	// OtherNames are those of the Secrets that lost their server to this one. Apps that use them come here.
+	OtherNames []string
+}
+
+// Unusable returns the Problem, if there are notes.
+func (n *Notes) Unusable() *diagnosis.Error {
+	if n == nil {
+		return nil
+	}
+	return n.Problem
 }
 
 // Clone returns a deep copy.
@@ -77,8 +87,8 @@ func AdditionsOf(auth keyless.Auth) Additions {
 // Configure finishes a config that stock's code has built from the same entry. Every way to a
 // cluster passes through here, so this is also where an entry is refused.
 func (c Cluster) Configure(config *rest.Config) error {
-	if c.Additions.Notes != nil && c.Additions.Notes.Problem != nil {
-		return c.Additions.Notes.Problem
+	if problem := c.Additions.Notes.Unusable(); problem != nil {
+		return problem
 	}
 	use := c.Use(config)
 	// A refusal quotes the entry, so it comes after the validation that keeps misplaced secrets out.

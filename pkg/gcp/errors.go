@@ -62,7 +62,9 @@ func explainMetadata(err error, identity string) *diagnosis.Error {
 		return failed(diagnosis.CloudIdentityRejected, "the metadata server refused %s a token: %v", identity, err).
 			WithFix("Check gcpAuthConfig.scopes.")
 	}
-	if absent := errors.Is(err, errNobodyListens) || op != nil && op.Op == "dial" && !errors.Is(err, context.Canceled); !absent {
+	unreachable := errors.Is(err, errNobodyListens) || op != nil && op.Op == "dial" && !errors.Is(err, context.Canceled)
+	// One that has just named the pod is only restarting.
+	if !unreachable || identity != unknownPod {
 		if outage := explainOutage("the metadata server", status, identity, err); outage != nil {
 			return outage
 		}
@@ -112,4 +114,10 @@ func explainImpersonation(err error, caller *credential.Token, accounts []string
 			caller.Identity(), strings.Join(accounts, ", "))
 	}
 	return d.WithFix("Check that the account exists and the IAM Credentials API is enabled, and grant the caller roles/iam.serviceAccountTokenCreator on it.")
+}
+
+// ExplainRejection covers a 401. An account that merely lacks roles gets 403 instead.
+func (s *source) ExplainRejection(_ context.Context, token *credential.Token) *diagnosis.Error {
+	return diagnosis.New(diagnosis.Authentication, diagnosis.Unauthorized, "the cluster answered 401 to the Google token of %s", token.Identity()).
+		WithFix("Check that the server is a GKE cluster or Connect Gateway, that the account is enabled, and that its scopes include cloud-platform.")
 }

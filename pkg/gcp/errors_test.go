@@ -67,6 +67,17 @@ func TestFailuresOfTheMetadataServer(t *testing.T) {
 		cloudtest.RequireFailure(t, clouds, err, diagnosis.NoCloudIdentity, "connection refused")
 		assert.Equal(t, becomeWorkload(t), p.user(t, gcp.Config{}))
 	})
+	t.Run("it restarts between two calls", func(t *testing.T) {
+		restarting := httptest.NewUnstartedServer(nil)
+		restarting.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			_ = restarting.Listener.Close()
+			_, _ = w.Write([]byte("hub@project.iam.gserviceaccount.com"))
+		})
+		restarting.Start()
+		defer restarting.Close()
+		t.Setenv("GCE_METADATA_HOST", restarting.Listener.Addr().String())
+		requireFails(t, gcp.Config{}, diagnosis.CloudUnavailable, "hub@project", "connection refused")
+	})
 	t.Run("no such account", func(t *testing.T) {
 		account := newAccount()
 		cloudtest.Become(clouds.Google.AnnotatedPod(account))(t)
@@ -130,7 +141,7 @@ func TestCallerLeavesAHungMetadataServer(t *testing.T) {
 	clouds.Google.SetFault(hub, emu.Fault{Kind: emu.Hang})
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	_, err := gcp.NewSource(gcp.Config{}, "10.0.0.1", p.env).Token(ctx)
+	_, err := gcp.NewSource(gcp.Config{}, "10.0.0.1", p.Env).Token(ctx)
 	require.ErrorIs(t, err, context.DeadlineExceeded)
 
 	clouds.Google.ClearFault(hub)

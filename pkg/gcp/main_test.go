@@ -2,10 +2,8 @@ package gcp_test
 
 import (
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
-	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/argocd-keyless/argocd-keyless/pkg/credential"
 	"github.com/argocd-keyless/argocd-keyless/pkg/gcp"
@@ -20,22 +18,15 @@ var clouds *cloud.Cloud
 
 func TestMain(m *testing.M) { cloudtest.Main(m, &clouds) }
 
-// process is one Argo CD process: a cache, on a clock that moves only when a test says so.
-type process struct {
-	clock *clocktesting.FakeClock
-	env   credential.Environment
-}
+type process struct{ cloudtest.Process }
 
-func newProcess() process {
-	clock := clocktesting.NewFakeClock(time.Now())
-	return process{clock, credential.Environment{Cache: credential.NewCache(clock, 1000)}}
-}
+func newProcess() process { return process{cloudtest.NewProcess()} }
 
 func (p process) try(t *testing.T, config gcp.Config) (*credential.Token, error) {
 	if err := config.Validate("10.0.0.1"); err != nil {
 		return nil, err
 	}
-	return gcp.NewSource(config, "10.0.0.1", p.env).Token(t.Context())
+	return gcp.NewSource(config, "10.0.0.1", p.Env).Token(t.Context())
 }
 
 // user is who GKE takes the config's token for.

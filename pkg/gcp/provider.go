@@ -14,7 +14,6 @@ import (
 	"google.golang.org/api/option"
 
 	"github.com/argocd-keyless/argocd-keyless/pkg/credential"
-	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
 )
 
 type source struct {
@@ -93,10 +92,4 @@ func clientAs(token *credential.Token) *http.Client {
 		Transport:     &oauth2.Transport{Source: oauth2.StaticTokenSource(&oauth2.Token{AccessToken: string(token.Value)})},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
-}
-
-// ExplainRejection covers a 401. An account that merely lacks roles gets 403 instead.
-func (s *source) ExplainRejection(_ context.Context, token *credential.Token) *diagnosis.Error {
-	return diagnosis.New(diagnosis.Authentication, diagnosis.Unauthorized, "the cluster answered 401 to the Google token of %s", token.Identity()).
-		WithFix("Check that the server is a GKE cluster or Connect Gateway, that the account is enabled, and that its scopes include cloud-platform.")
 }

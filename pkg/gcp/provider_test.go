@@ -85,7 +85,7 @@ func TestImpersonationThroughDelegates(t *testing.T) {
 	token, err := p.try(t, config)
 	require.NoError(t, err)
 	assert.Equal(t, []string{hub, first, second, target}, token.Identities)
-	assert.WithinRange(t, token.Expiry, p.clock.Now().Add(time.Hour), time.Now().Add(time.Hour))
+	assert.WithinRange(t, token.Expiry, p.Clock.Now().Add(time.Hour), time.Now().Add(time.Hour))
 
 	_, err = p.try(t, gcp.Config{ImpersonateServiceAccount: target})
 	assert.ErrorContains(t, err, "PERMISSION_DENIED", "an entry without the delegates must not get the cached token")
@@ -124,7 +124,7 @@ func TestTokenLastsOnlyAsLongAsTheMetadataServerSays(t *testing.T) {
 	clouds.Google.SetLifetime(hub, 4*time.Minute)
 	token, err := p.try(t, gcp.Config{})
 	require.NoError(t, err)
-	assert.WithinRange(t, token.Expiry, p.clock.Now().Add(3*time.Minute), p.clock.Now().Add(4*time.Minute))
+	assert.WithinRange(t, token.Expiry, p.Clock.Now().Add(3*time.Minute), p.Clock.Now().Add(4*time.Minute))
 }
 
 func TestPodTokenThatIAMNoLongerKnowsIsReplaced(t *testing.T) {
@@ -135,7 +135,7 @@ func TestPodTokenThatIAMNoLongerKnowsIsReplaced(t *testing.T) {
 	config := gcp.Config{ImpersonateServiceAccount: newAccount(hub)}
 	_, err := p.try(t, config)
 	cloudtest.RequireFailure(t, clouds, err, diagnosis.CloudIdentityRejected, "UNAUTHENTICATED")
-	p.clock.Step(time.Second)
+	p.Clock.Step(time.Second)
 	assert.Equal(t, config.ImpersonateServiceAccount, p.user(t, config))
 }
 

@@ -20,7 +20,7 @@ const (
 // withAccount returns a process whose hub has a new ServiceAccount, and that account's config.
 func withAccount(annotations map[string]string) (process, gcp.Config) {
 	p, hub, account := newProcess(), cloudtest.NewHub(clouds), cloudtest.NewAccount()
-	p.env.Hub = hub
+	p.Env.Hub = hub
 	hub.Annotate(account, annotations)
 	return p, gcp.Config{ServiceAccountRef: &account}
 }

@@ -72,8 +72,9 @@ func (a Auth) Provider() string {
 }
 
 // Validate checks the credential for a cluster at host, without any I/O.
-func (a Auth) Validate(host string) error {
-	set := a.providers()
+func (a Auth) Validate(host string) error { return validate(a.providers(), host) }
+
+func validate(set []provider, host string) error {
 	switch len(set) {
 	case 0:
 		return nil

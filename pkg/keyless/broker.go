@@ -19,7 +19,6 @@ import (
 type Broker struct {
 	cache *credential.Cache
 	hub   atomic.Pointer[credential.Hub]
-	gate  atomic.Pointer[Gate]
 }
 
 // NewBroker returns a Broker with a cache of its own. Most programs need only Default.
@@ -60,31 +59,37 @@ type Credential struct {
 
 // Credential returns the credential for the cluster at server. It does no I/O.
 func (b *Broker) Credential(server string, auth Auth) (*Credential, error) {
+	encoded, err := json.Marshal(auth)
+	if err != nil {
+		return nil, err
+	}
+	return b.credential(server, auth, string(encoded))
+}
+
+// credential takes auth in both its forms, since every new client of a cluster comes through here.
+func (b *Broker) credential(server string, auth Auth, encoded string) (*Credential, error) {
 	u, err := url.Parse(server)
 	if err != nil || u.Scheme != "https" || u.Hostname() == "" {
 		return nil, diagnosis.New(diagnosis.Config, diagnosis.InvalidConfig, "server is not an https URL, and a cloud token is sent to no other").
 			WithFix("Use the cluster's https:// address.")
 	}
-	if err := auth.Validate(u.Hostname()); err != nil {
+	set := auth.providers()
+	if err := validate(set, u.Hostname()); err != nil {
 		return nil, err
 	}
-	if auth.Provider() == "" {
+	if len(set) == 0 {
 		return nil, diagnosis.New(diagnosis.Config, diagnosis.InvalidConfig, "no native credential is set").WithFix("Set one field of Auth.")
-	}
-	encoded, err := json.Marshal(auth)
-	if err != nil {
-		return nil, err
 	}
 	// Each cluster has an entry of its own on top of the shared ones, so that its 401 stalls no other.
 	return &Credential{
 		cache:  b.cache,
-		key:    credential.Key{Provider: auth.Provider(), Step: "cluster", ID: server + " " + string(encoded)},
-		source: auth.providers()[0].newSource(u.Hostname(), b.Environment()),
+		key:    credential.Key{Provider: set[0].name, Step: "cluster", ID: server + " " + encoded},
+		source: set[0].newSource(u.Hostname(), b.Environment()),
 		host:   hostAndPort(u),
 	}, nil
 }
 
-// Token returns a valid token. Failures are a *diagnosis.Error, unless ctx ended first.
+// Token returns a valid token. diagnosis.From explains a failure, unless ctx ended first.
 func (c *Credential) Token(ctx context.Context) (*credential.Token, error) {
 	if token, found := credential.Fresh[*credential.Token](ctx, c.cache, c.key); found {
 		return token, nil

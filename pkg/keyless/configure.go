@@ -26,7 +26,7 @@ func init() {
 			if err != nil {
 				return nil, err
 			}
-			gate, err := Default().wrapperFor(settings[ticketSetting])
+			gate, err := wrapperFor(settings[ticketSetting])
 			return authProvider{transport.Wrappers(c.WrapTransport, gate)}, err
 		}))
 }
@@ -44,11 +44,11 @@ func Configure(config *rest.Config, auth Auth) error {
 	if u, _, err := rest.DefaultServerUrlFor(config); err == nil {
 		server = u.String()
 	}
-	if _, err := Default().Credential(server, auth); err != nil {
-		return err
-	}
 	encoded, err := json.Marshal(auth)
 	if err != nil {
+		return err
+	}
+	if _, err := Default().credential(server, auth, string(encoded)); err != nil {
 		return err
 	}
 	config.Username, config.Password, config.BearerToken, config.BearerTokenFile, config.ExecProvider = "", "", "", "", nil
@@ -84,7 +84,7 @@ func credentialFromSettings(settings map[string]string) (*Credential, error) {
 	if err := json.Unmarshal([]byte(settings[authSetting]), &auth); err != nil {
 		return nil, fmt.Errorf("reading the %s auth provider's settings: %w", authProviderName, err)
 	}
-	return Default().Credential(settings[serverSetting], auth)
+	return Default().credential(settings[serverSetting], auth, settings[authSetting])
 }
 
 // Delegate replaces a config's native credential with an exec plugin, for programs such as kubectl

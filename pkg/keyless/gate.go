@@ -1,6 +1,8 @@
 package keyless
 
 import (
+	"sync/atomic"
+
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/transport"
 )
@@ -12,8 +14,10 @@ const ticketSetting = "ticket"
 // It must do no I/O.
 type Gate func(ticket string) (transport.WrapperFunc, error)
 
-// SetGate sets the gate of the clients that are created from now on.
-func (b *Broker) SetGate(gate Gate) { b.gate.Store(&gate) }
+var processGate atomic.Pointer[Gate]
+
+// SetGate sets the gate of the clients that are created from now on. Nil removes it.
+func SetGate(gate Gate) { processGate.Store(&gate) }
 
 // SetTicket gives a config the text for the Gate, which must hold no secret. It reports false, and
 // does nothing, if the config has no native credential.
@@ -26,9 +30,9 @@ func SetTicket(config *rest.Config, ticket string) bool {
 }
 
 // wrapperFor returns nil if there is no gate to pass.
-func (b *Broker) wrapperFor(ticket string) (transport.WrapperFunc, error) {
-	gate := b.gate.Load()
-	if gate == nil || ticket == "" {
+func wrapperFor(ticket string) (transport.WrapperFunc, error) {
+	gate := processGate.Load()
+	if gate == nil || *gate == nil || ticket == "" {
 		return nil, nil
 	}
 	return (*gate)(ticket)

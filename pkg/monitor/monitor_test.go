@@ -34,8 +34,9 @@ type gauge struct{ now, peak atomic.Int64 }
 
 func (s *script) Probe(ctx context.Context) *diagnosis.Report {
 	if g := s.inFlight; g != nil {
-		if now := g.now.Add(1); now > g.peak.Load() {
-			g.peak.Store(now)
+		now := g.now.Add(1)
+		for peak := g.peak.Load(); now > peak && !g.peak.CompareAndSwap(peak, now); {
+			peak = g.peak.Load()
 		}
 		defer g.now.Add(-1)
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
+	"github.com/argocd-keyless/argocd-keyless/pkg/internal/yesno"
 	"github.com/argocd-keyless/argocd-keyless/pkg/probe"
 )
 
@@ -50,15 +51,11 @@ func ReadSettings(configMap, annotations map[string]string) (Settings, []diagnos
 
 func setSwitch(into *bool) func(string) bool {
 	return func(value string) bool {
-		switch value {
-		case "true", "yes", "on", "1":
-			*into = true
-		case "false", "no", "off", "0":
-			*into = false
-		default:
-			return false
+		yes, understood := yesno.Parse(value)
+		if understood {
+			*into = yes
 		}
-		return true
+		return understood
 	}
 }
 

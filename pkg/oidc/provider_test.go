@@ -3,11 +3,9 @@ package oidc_test
 import (
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/argocd-keyless/argocd-keyless/pkg/credential"
 	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
@@ -22,7 +20,7 @@ func TestMain(m *testing.M) { cloudtest.Main(m, &clouds) }
 
 func newEnvironment() (credential.Environment, *cloudtest.Hub) {
 	hub := cloudtest.NewHub(clouds)
-	return credential.Environment{Cache: credential.NewCache(clocktesting.NewFakeClock(time.Now()), 100), Hub: hub}, hub
+	return credential.Environment{Cache: cloudtest.NewProcess().Env.Cache, Hub: hub}, hub
 }
 
 func TestTokensAreSharedByAccountAndAudience(t *testing.T) {

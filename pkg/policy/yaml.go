@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/internal/yesno"
 )
 
 // at describes a mistake by its line in the policy's text.
@@ -67,11 +69,8 @@ func readSwitch(k key, node *yaml.Node) (bool, error) {
 	if node == nil {
 		return false, nil
 	}
-	switch strings.ToLower(strings.TrimSpace(node.Value)) {
-	case "true", "yes", "on":
-		return true, nil
-	case "false", "no", "off":
-		return false, nil
+	if yes, understood := yesno.Parse(node.Value); understood {
+		return yes, nil
 	}
 	return false, at(node, "%s must be true or false", k)
 }

@@ -3,14 +3,12 @@ package probe
 import (
 	"context"
 	"crypto/x509"
-	"encoding/base64"
-	"encoding/json"
 	"encoding/pem"
-	"strings"
 	"time"
 
 	"k8s.io/client-go/rest"
 
+	"github.com/argocd-keyless/argocd-keyless/pkg/credential"
 	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
 	"github.com/argocd-keyless/argocd-keyless/pkg/keyless"
 )
@@ -131,16 +129,11 @@ func (v validity) endsSoon() bool {
 }
 
 func tokenValidity(token string) validity {
-	parts := strings.Split(token, ".")
-	if len(parts) != 3 {
-		return validity{}
-	}
-	var claims struct{ Iat, Exp float64 }
-	payload, err := base64.RawURLEncoding.DecodeString(parts[1])
+	claims := credential.ClaimsOf(credential.Secret(token))
 	// A later end could not be written as JSON.
 	const year9999 = 253370764800
-	if err != nil || json.Unmarshal(payload, &claims) != nil || claims.Exp <= 0 || claims.Exp > year9999 {
+	if claims.ExpiresAt <= 0 || claims.ExpiresAt > year9999 {
 		return validity{}
 	}
-	return validity{time.Unix(int64(claims.Iat), 0), time.Unix(int64(claims.Exp), 0)}
+	return validity{time.Unix(int64(claims.IssuedAt), 0), time.Unix(int64(claims.ExpiresAt), 0)}
 }

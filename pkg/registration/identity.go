@@ -83,7 +83,7 @@ func (i Identity) validate() error {
 }
 
 var defaultServers = map[string][]string{
-	aws.Name:   {"*.eks.amazonaws.com", "*.eks.amazonaws.com.cn", "*.api.aws", "*.api.amazonwebservices.com.cn"},
+	aws.Name:   aws.ClusterHosts(),
 	gcp.Name:   {"*.gke.goog", "connectgateway.googleapis.com", "*-connectgateway.googleapis.com"},
 	azure.Name: {"*.azmk8s.io", "*.cx.prod.service.azk8s.cn", "*.cx.aks.containerservice.azure.us"},
 	// Each entry has an audience of its own, so its tokens are of no use anywhere else.

@@ -6,13 +6,14 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"maps"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/clustersecret"
 )
 
 const maxKubeconfigSize = 256 << 10
@@ -175,10 +176,8 @@ func checkUsable(config Config) error {
 				WithFix("Set both to their PEM, base64-encoded once.")
 		}
 	}
-	if config.ProxyURL != "" {
-		if u, err := url.Parse(config.ProxyURL); err != nil || u.Host == "" || !slices.Contains([]string{"http", "https", "socks5"}, u.Scheme) {
-			return refuse(InvalidKubeconfig, "proxy-url is not an http, https or socks5 URL").WithFix("Correct or remove it.")
-		}
+	if config.ProxyURL != "" && !clustersecret.IsProxyURL(config.ProxyURL) {
+		return refuse(InvalidKubeconfig, "proxy-url is not an http, https or socks5 URL").WithFix("Correct or remove it.")
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
+	"github.com/argocd-keyless/argocd-keyless/pkg/entry"
 	"github.com/argocd-keyless/argocd-keyless/test/e2e/cloud/testca"
 )
 
@@ -135,7 +136,7 @@ func TestTheKubeconfigIsFoundUnderAnyKey(t *testing.T) {
 	requireServer("c.test", two, map[string]string{KubeconfigKey: "private", ServerKey: "c.test"})
 	_, err = ReadKubeconfig(two, map[string]string{KubeconfigKey: "privat"})
 	requireRefusal(t, err, InvalidKubeconfig, `no key "privat"`)
-	_, err = ReadKubeconfig(two, map[string]string{KubeconfigKey: "private", ServerKey: inClusterServer})
+	_, err = ReadKubeconfig(two, map[string]string{KubeconfigKey: "private", ServerKey: entry.InClusterServer})
 	requireRefusal(t, err, UnsafeKubeconfig, "its own credential")
 }
 

@@ -46,7 +46,7 @@ func (identities Identities) Connect(target Target) (Connection, error) {
 		connection.Config.TLS.CAData = nil
 	}
 	connection.Config.Auth = identity.complete(target)
-	return connection, connection.Config.Validate(connection.Server)
+	return connection, connection.Config.Validate(hostOf(connection.Server))
 }
 
 // Lend reports whether Connect could still give this source the connection's identity.

@@ -38,6 +38,7 @@ func TestNativeConfigComesFromTheControlPlane(t *testing.T) {
 	requireConfig(t, defaults, targetAt("a", eksServer, ControlPlane{Provider: "aws", EKSName: "a_prod", Region: "us-west-2"}),
 		pinnedCA+`, "awsAuthConfig": {"clusterName": "a_prod"}`)
 	requireConfig(t, defaults, targetAt("a", eksServer, ControlPlane{}), pinnedCA+`, "awsAuthConfig": {"clusterName": "from-kubeconfig"}`)
+	requireConfig(t, defaults, targetAt("a", "https://ABC.gr7.eusc-de-east-1.eks.amazonaws.eu", ControlPlane{}), pinnedCA+`, "awsAuthConfig": {"clusterName": "from-kubeconfig"}`)
 	requireConfig(t, defaults, targetAt("a", gkeServer, ControlPlane{Provider: "gcp"}), `"tlsClientConfig": {}, "gcpAuthConfig": {}`)
 	requireConfig(t, defaults, targetAt("a", "https://prod.hcp.chinaeast2.cx.prod.service.azk8s.cn", ControlPlane{Provider: "azure", AzureCloud: "AzureChinaCloud"}),
 		pinnedCA+`, "azureAuthConfig": {"cloud": "AzureChinaCloud"}`)
@@ -58,6 +59,13 @@ func TestAWithdrawnIdentityIsNoLongerLent(t *testing.T) {
 	require.NoError(t, err)
 	assert.False(t, parse("b", "deployer").Lend(target.Source, connection))
 	assert.False(t, parse("a", "viewer").Lend(target.Source, connection))
+}
+
+func TestARoleOfAnotherPartitionIsRefused(t *testing.T) {
+	identities, err := ParseIdentities([]byte(`[{name: cn, namespaces: [a], awsAuthConfig: {roleARN: "arn:aws-cn:iam::111111111111:role/a"}}]`))
+	require.NoError(t, err)
+	_, err = identities.Connect(targetAt("a", eksServer+":443", ControlPlane{}))
+	require.ErrorContains(t, err, "is in partition aws-cn")
 }
 
 func TestACloudTokenGoesOnlyToItsCloud(t *testing.T) {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/internal/yesno"
 )
 
 // Mode is the kind of credential that an entry gets.
@@ -91,16 +93,12 @@ func Wanted(kind Kind, labels, annotations map[string]string) (bool, error) {
 		return false, nil
 	}
 	for _, metadata := range []map[string]string{labels, annotations} {
-		value, found := metadata[RegisterKey]
-		if !found {
-			continue
-		}
-		switch strings.ToLower(strings.TrimSpace(value)) {
-		case "true", "yes", "on", "enabled", "1", "":
-		case "false", "no", "off", "disabled", "0":
-			return false, nil
-		default:
+		value := metadata[RegisterKey]
+		switch yes, understood := yesno.Parse(cmp.Or(strings.TrimSpace(value), "true")); {
+		case !understood:
 			return false, refuse(InvalidSource, "%s is %q", RegisterKey, value).WithFix(`Set it to "true" or "false".`)
+		case !yes:
+			return false, nil
 		}
 	}
 	return true, nil

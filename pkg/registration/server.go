@@ -4,9 +4,9 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
-)
 
-const inClusterServer = "https://kubernetes.default.svc"
+	"github.com/argocd-keyless/argocd-keyless/pkg/entry"
+)
 
 // cleanServer returns a server's URL as Argo CD stores it.
 func cleanServer(server string) (string, error) {
@@ -22,8 +22,8 @@ func cleanServer(server string) (string, error) {
 		return "", refuse(UnsafeKubeconfig, "the server does not use https").WithFix("Use the API server's TLS address.")
 	case u.User != nil || strings.ContainsAny(server, "?#"):
 		return "", refuse(UnsafeKubeconfig, "the server's URL has a user, a query or a fragment").WithFix("Use the form https://HOST:PORT.")
-	case CanonicalServer(server) == inClusterServer:
-		return "", refuse(UnsafeKubeconfig, "the server is %s, which Argo CD reaches with its own credential", inClusterServer).
+	case CanonicalServer(server) == entry.InClusterServer:
+		return "", refuse(UnsafeKubeconfig, "the server is %s, which Argo CD reaches with its own credential", entry.InClusterServer).
 			WithFix("Use the workload cluster's external address, in the kubeconfig or in the annotation %s.", ServerKey)
 	}
 	return u.String(), nil

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/monitor"
 )
 
 // Prefix starts the key of each of our labels and annotations.
@@ -41,7 +43,7 @@ const SourceKey = Prefix + "source"
 // `argocd cluster set --annotation` does. Without them the entry's token would no longer be renewed.
 func KeepMemory(update, stored map[string]string) {
 	for key, value := range stored {
-		remembered := strings.HasPrefix(key, Prefix) && !strings.HasPrefix(key, Prefix+"probe-")
+		remembered := strings.HasPrefix(key, Prefix) && !strings.HasPrefix(key, monitor.AnnotationPrefix)
 		if _, given := update[key]; remembered && !given && stored[SourceKey] != "" {
 			update[key] = value
 		}

@@ -62,7 +62,7 @@ func TestAnswersAndRejects(t *testing.T) {
 }
 
 func TestNoNamesMeansNoImpersonation(t *testing.T) {
-	for _, rule := range readAndImpersonateRules(nil) {
-		assert.Equal(t, []string{"get", "list", "watch"}, rule.Verbs)
-	}
+	rules := readAndImpersonateRules(nil)
+	require.Len(t, rules, 1)
+	assert.Equal(t, []string{"get", "list", "watch"}, rules[0].Verbs)
 }

@@ -1,0 +1,62 @@
+package gcp
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"syscall"
+	"time"
+
+	"cloud.google.com/go/compute/metadata"
+	"golang.org/x/oauth2"
+
+	"github.com/argocd-keyless/argocd-keyless/pkg/credential"
+)
+
+// metadataToken asks the server itself. x/oauth2 would first detect whether it runs on Google
+// Cloud and keep a "no" for the life of the process, though a new pod's server can be slow to start.
+func (s *source) metadataToken(ctx context.Context, scopes []string) (*credential.Token, error) {
+	const account = "instance/service-accounts/default/"
+	client := newMetadataClient()
+	asked := s.env.Cache.Now()
+	identity, err := client.GetWithContext(ctx, account+"email")
+	if err != nil {
+		return nil, explainMetadata(err, unknownPod)
+	}
+	identity = strings.TrimSpace(identity)
+	if !strings.Contains(identity, "@") {
+		identity = "this pod's ServiceAccount in the pool " + identity
+	}
+	body, err := client.GetWithContext(ctx, account+"token?"+url.Values{"scopes": {strings.Join(scopes, ",")}}.Encode())
+	if err != nil {
+		return nil, explainMetadata(err, identity)
+	}
+	var token oauth2.Token
+	if json.Unmarshal([]byte(body), &token) != nil || token.AccessToken == "" {
+		return nil, explainMetadata(errors.New("its answer holds no token"), identity)
+	}
+	return &credential.Token{
+		Value:      credential.Secret(token.AccessToken),
+		Expiry:     asked.Add(time.Duration(token.ExpiresIn) * time.Second),
+		Identities: []string{identity},
+	}, nil
+}
+
+func newMetadataClient() *metadata.Client {
+	return metadata.NewClient(&http.Client{Transport: &http.Transport{DialContext: dialMetadata, DisableKeepAlives: true}})
+}
+
+var errNobodyListens = errors.New("connection refused")
+
+// dialMetadata hides a refused connection from the SDK, which would retry it for seconds.
+func dialMetadata(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := (&net.Dialer{Timeout: 500 * time.Millisecond}).DialContext(ctx, network, address)
+	if errors.Is(err, syscall.ECONNREFUSED) {
+		return nil, errNobodyListens
+	}
+	return conn, err
+}
