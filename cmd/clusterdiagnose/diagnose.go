@@ -3,7 +3,6 @@ package clusterdiagnose
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -15,15 +14,15 @@ import (
 	"github.com/argoproj/argo-cd/v2/cmd/argocd/commands/headless"
 	"github.com/argoproj/argo-cd/v2/pkg/apiclient"
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/yaml"
 
+	"github.com/argocd-keyless/argocd-keyless/cmd/output"
 	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
 	"github.com/argocd-keyless/argocd-keyless/server/diagnose"
 )
 
 // NewCommand returns the command.
 func NewCommand(client *apiclient.ClientOptions) *cobra.Command {
-	var output string
+	var format string
 	command := &cobra.Command{
 		Use:   "diagnose NAME|URL",
 		Short: "Probe a cluster now, and show the cause and the fix of a failure",
@@ -32,29 +31,21 @@ func NewCommand(client *apiclient.ClientOptions) *cobra.Command {
 		Example: "  argocd cluster diagnose prod\n  argocd cluster diagnose https://203.0.113.7 -o json",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			render, known := map[string]func(diagnose.Reply) ([]byte, error){
-				"text": renderDiagnosis,
-				"json": func(reply diagnose.Reply) ([]byte, error) { return json.MarshalIndent(reply, "", "  ") },
-				"yaml": func(reply diagnose.Reply) ([]byte, error) { return yaml.Marshal(reply) },
-			}[strings.ToLower(output)]
-			if !known {
-				return fmt.Errorf("unknown output format %q: use text, json or yaml", output)
+			show, err := output.Printer(format, "text", renderDiagnosis)
+			if err != nil {
+				return err
 			}
 			reply, err := diagnose.Method.Call(command.Context(), headless.NewClientOrDie(client, command), diagnose.Request{Cluster: args[0]})
 			if err != nil {
 				return err
 			}
-			text, err := render(reply)
-			if err != nil {
-				return err
-			}
-			if _, err := fmt.Fprintln(command.OutOrStdout(), strings.TrimRight(string(text), "\n")); err != nil || reply.Healthy() {
+			if err := show(command.OutOrStdout(), reply); err != nil || reply.Healthy() {
 				return err
 			}
 			return errors.New("the cluster cannot be used")
 		},
 	}
-	command.Flags().StringVarP(&output, "output", "o", "text", "Output format: text, json or yaml")
+	command.Flags().StringVarP(&format, "output", "o", "text", "Output format: text, json or yaml")
 	return command
 }
 

@@ -39,11 +39,7 @@ func CheckServer(c *cobra.Command, options *apiclient.ClientOptions) error {
 	if len(additions) == 0 {
 		return nil
 	}
-	return RequireKeyless(c, options, strings.Join(additions, ", "))
-}
-
-// RequireKeyless fails unless the server has our patches. With --core, that server must be running already.
-func RequireKeyless(c *cobra.Command, options *apiclient.ClientOptions, feature string) error {
+	// With --core, upstream has started its server by now.
 	client, err := apiclient.NewClient(options)
 	if err != nil {
 		return err
@@ -58,7 +54,7 @@ func RequireKeyless(c *cobra.Command, options *apiclient.ClientOptions, feature 
 		return fmt.Errorf("asking for the server's version: %w", err)
 	}
 	if !strings.Contains(server.Version, "+keyless") {
-		return fmt.Errorf("the server is stock Argo CD %s, which does not know %s: run the argocd-keyless image there first", server.Version, feature)
+		return fmt.Errorf("the server is stock Argo CD %s, which does not know %s: run the argocd-keyless image there first", server.Version, strings.Join(additions, ", "))
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/argoproj/argo-cd/v2/cmd/argocd/commands/headless"
 	"github.com/argoproj/argo-cd/v2/pkg/apiclient"
+	log "github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -27,7 +28,7 @@ func AcceptNames(command *cobra.Command) {
 	command.Use = "add CONTEXT|CLOUD_NAME"
 	command.Long = "Add the cluster of a kubeconfig context, or the one with an EKS ARN, a GKE resource name or an AKS resource ID, " +
 		"which Argo CD looks up with the identity that it will reach it with."
-	command.Example = `  argocd cluster add arn:aws:eks:us-west-2:111111111111:cluster/prod --aws-role-arn arn:aws:iam::111111111111:role/deployer
+	command.Example = `  argocd cluster add --by-name arn:aws:eks:us-west-2:111111111111:cluster/prod --aws-role-arn arn:aws:iam::111111111111:role/deployer
   argocd cluster add projects/acme/locations/europe-west1/clusters/prod --gke-endpoint dns
   argocd cluster add on-prem --oidc-audience on-prem --service-account-ref argocd/argocd-cluster-access`
 	command.Flags().Bool(byNameFlag, false, "Look the cluster up at its cloud even if a kubeconfig context has the same name")
@@ -44,6 +45,9 @@ func nameOf(c *cobra.Command, args []string) (none lookup.Name, _ error) {
 	if !given(flags, byNameFlag) && (!lookup.Resembles(args[0]) || hasContext(text(flags, "kubeconfig"), args[0])) {
 		if given(flags, endpointFlag) {
 			return none, fmt.Errorf("--%s needs a GKE resource name in place of a context", endpointFlag)
+		}
+		if lookup.Resembles(args[0]) && !given(flags, awsFlag) && firstGiven(flags, []string{"aws-role-arn", "aws-profile", accountFlag}) != "" {
+			log.Warnf("%s is a kubeconfig context, and is added as one. To look it up at its cloud, give --%s", args[0], byNameFlag)
 		}
 		return none, nil
 	}

@@ -2,31 +2,20 @@ package projectaccounts
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/argoproj/argo-cd/v2/cmd/argocd/commands/headless"
 	"github.com/argoproj/argo-cd/v2/pkg/apiclient"
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/yaml"
 
+	"github.com/argocd-keyless/argocd-keyless/cmd/output"
 	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
 	"github.com/argocd-keyless/argocd-keyless/server/accounts"
 )
 
-var formats = map[string]func(accounts.ProjectCheck) ([]byte, error){
-	"wide": formatTable,
-	"yaml": func(check accounts.ProjectCheck) ([]byte, error) { return yaml.Marshal(check) },
-	"json": func(check accounts.ProjectCheck) ([]byte, error) {
-		text, err := json.MarshalIndent(check, "", "  ")
-		return append(text, '\n'), err
-	},
-}
-
 func newCheckCommand(options *apiclient.ClientOptions) *cobra.Command {
-	var output string
+	var format string
 	command := &cobra.Command{
 		Use:   "check-destination-service-accounts PROJECT",
 		Short: "Show the account that each app of a project would use, and whether its cluster allows that",
@@ -38,25 +27,21 @@ could not sync, or if a cluster could not be asked.`,
   argocd proj check-destination-service-accounts shop -o json`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			format, known := formats[strings.ToLower(cmp.Or(output, "wide"))]
-			if !known {
-				return fmt.Errorf("unknown output format %q: use wide, json or yaml", output)
+			show, err := output.Printer(format, "wide", formatTable)
+			if err != nil {
+				return err
 			}
 			check, err := accounts.CheckProject.Call(command.Context(), headless.NewClientOrDie(options, command), accounts.ProjectRequest{Project: args[0]})
 			if err != nil {
 				return err
 			}
-			text, err := format(check)
-			if err != nil {
-				return err
-			}
-			if _, err := command.OutOrStdout().Write(text); err != nil {
+			if err := show(command.OutOrStdout(), check); err != nil {
 				return err
 			}
 			return failures(check)
 		},
 	}
-	command.Flags().StringVarP(&output, "output", "o", "wide", "Output format: wide, json or yaml")
+	command.Flags().StringVarP(&format, "output", "o", "wide", "Output format: wide, json or yaml")
 	return command
 }
 
@@ -77,13 +62,15 @@ func formatTable(check accounts.ProjectCheck) ([]byte, error) {
 	if len(check.Apps) == 0 {
 		return fmt.Appendf(nil, "Project %s has no apps that you may get.\n", check.Project), nil
 	}
-	rows := "APP\tSERVER\tNAMESPACE\tACCOUNT\tRESULT\n"
+	var text strings.Builder
+	table := output.NewTable(&text)
+	_, _ = fmt.Fprintln(table, "APP\tSERVER\tNAMESPACE\tACCOUNT\tRESULT")
 	var notes []byte
 	for _, app := range check.Apps {
 		// Whoever wrote the app chose its destination, which must not steer the terminal.
-		rows += strings.Join([]string{
+		_, _ = fmt.Fprintln(table, strings.Join([]string{
 			app.App, cmp.Or(diagnosis.Scrub(app.Server), "-"), cmp.Or(diagnosis.Scrub(app.Namespace), "-"), cmp.Or(app.Account, "-"), string(app.Verdict),
-		}, "\t") + "\n"
+		}, "\t"))
 		if app.Problem != nil {
 			notes = fmt.Appendf(notes, "\n%s: %v\n", app.App, app.Problem)
 		} else if app.Resources == 0 {
@@ -92,11 +79,6 @@ func formatTable(check accounts.ProjectCheck) ([]byte, error) {
 	}
 	if !check.Impersonation.Enabled {
 		notes = append(notes, "\nImpersonation is off. This is what turning it on would do.\n"...)
-	}
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	if _, err := table.Write([]byte(rows)); err != nil {
-		return nil, err
 	}
 	err := table.Flush()
 	return append([]byte(text.String()), notes...), err

@@ -22,9 +22,9 @@ import (
 	"github.com/argocd-keyless/argocd-keyless/pkg/impersonation"
 )
 
-// EnforcedSetting, set to "false" in argocd-cm, lets an app that no mapping matches use the
+// enforcedSetting, set to "false" in argocd-cm, lets an app that no mapping matches use the
 // cluster's credential.
-const EnforcedSetting = "application.sync.impersonation.enforced"
+const enforcedSetting = "application.sync.impersonation.enforced"
 
 // Resolver decides who acts for an app. It keeps no state, and reads only informers. In particular
 // it avoids the controller's cache of projects, which misses changes to a global project.
@@ -53,9 +53,9 @@ func (r Resolver) Mode() (Mode, error) {
 	}
 	configMap, err := r.settings.GetConfigMapByName(common.ArgoCDConfigMapName)
 	if err != nil {
-		return Mode{}, fmt.Errorf("reading %s: %w", EnforcedSetting, err)
+		return Mode{}, fmt.Errorf("reading %s: %w", enforcedSetting, err)
 	}
-	return Mode{Enabled: enabled, Enforced: !strings.EqualFold(strings.TrimSpace(configMap.Data[EnforcedSetting]), "false")}, nil
+	return Mode{Enabled: enabled, Enforced: !strings.EqualFold(strings.TrimSpace(configMap.Data[enforcedSetting]), "false")}, nil
 }
 
 // Excuses reports whether an app may use the cluster's credential after this failure to resolve.
@@ -88,6 +88,15 @@ func (r Resolver) AsIfEnforced(app *v1alpha1.Application, cluster *v1alpha1.Clus
 // Project returns a project as it is stored. It must not be changed.
 func (r Resolver) Project(name string) (*v1alpha1.AppProject, error) {
 	return r.lister().AppProjects(r.namespace).Get(name)
+}
+
+// ProjectWithGlobals returns a project with the rules that it inherits.
+func (r Resolver) ProjectWithGlobals(name string) (*v1alpha1.AppProject, error) {
+	project, err := r.Project(name)
+	if err != nil {
+		return nil, err
+	}
+	return argo.GetAppVirtualProject(project, r.lister(), r.settings)
 }
 
 func (r Resolver) lister() listers.AppProjectLister {

@@ -5,6 +5,7 @@ import (
 	"github.com/argoproj/argo-cd/v2/pkg/apis/application/v1alpha1"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/argocd-keyless/argocd-keyless/controller/clusterdb"
 	"github.com/argocd-keyless/argocd-keyless/pkg/clustersecret"
 )
 
@@ -28,10 +29,13 @@ func Install(apps cache.SharedIndexInformer) error {
 
 // For returns the apps whose destination may be the cluster: all of them, before Install.
 func For(apps cache.SharedIndexInformer, cluster *v1alpha1.Cluster) []any {
-	byServer, err := apps.GetIndexer().ByIndex(index, "server "+cluster.Server)
+	found, err := apps.GetIndexer().ByIndex(index, "server "+cluster.Server)
 	if err != nil {
 		return apps.GetStore().List()
 	}
-	byName, _ := apps.GetIndexer().ByIndex(index, "name "+cluster.Name)
-	return append(byServer, byName...)
+	for _, name := range clusterdb.Names(cluster) {
+		byName, _ := apps.GetIndexer().ByIndex(index, "name "+name)
+		found = append(found, byName...)
+	}
+	return found
 }

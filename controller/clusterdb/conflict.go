@@ -8,6 +8,7 @@ import (
 	"github.com/argoproj/argo-cd/v2/pkg/apis/application/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/argocd-keyless/argocd-keyless/pkg/clustersecret"
 	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
 	"github.com/argocd-keyless/argocd-keyless/pkg/entry"
 )
@@ -78,6 +79,9 @@ func (r rivals) cluster(rank int, toCluster ToCluster) (*v1alpha1.Cluster, error
 		conflict := diagnosis.New(diagnosis.Config, diagnosis.DuplicateServer,
 			"Secret %s is used, and has the same server as %s", r[0].Name, r[1:].names()).WithFix(fix)
 		notes.Warnings = slices.Concat([]diagnosis.Error{*conflict}, notes.Warnings)
+		for _, shadowed := range r[1:] {
+			notes.OtherNames = append(notes.OtherNames, clustersecret.Name(shadowed))
+		}
 	} else {
 		if notes.Problem != nil {
 			notes.Warnings = slices.Concat([]diagnosis.Error{*notes.Problem}, notes.Warnings)
@@ -100,9 +104,19 @@ func (r rivals) names() string {
 	return strings.Join(names, " and ")
 }
 
+// Names returns each name by which an app's destination leads to the cluster, once.
+func Names(cluster *v1alpha1.Cluster) []string {
+	names := []string{cluster.Name}
+	if notes := cluster.Config.Notes; notes != nil {
+		names = append(names, notes.OtherNames...)
+	}
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
+}
+
 // Shadowed returns an error for a cluster whose server belongs to another Secret.
 func Shadowed(cluster *v1alpha1.Cluster) error {
-	if problem := problemIn(cluster.Config.Notes); problem != nil && problem.Reason == diagnosis.DuplicateServer {
+	if problem := cluster.Config.Notes.Unusable(); problem != nil && problem.Reason == diagnosis.DuplicateServer {
 		return problem
 	}
 	return nil

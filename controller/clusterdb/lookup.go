@@ -71,13 +71,17 @@ func SecretToChange(ctx context.Context, manager *settings.SettingsManager, serv
 	if len(group) == 0 {
 		return nil, status.Errorf(codes.NotFound, "cluster %q not found", clustersecret.CleanServer(server))
 	}
-	matches := func(secret *corev1.Secret) bool { return string(secret.UID) == id }
+	matches := func(secret *corev1.Secret) bool { return id == "" || string(secret.UID) == id }
 	if selected, ok := ctx.Value(selectedKey{}).(*v1alpha1.Cluster); ok {
 		// By name, since removing a name removes it from every server that has it.
 		matches = func(secret *corev1.Secret) bool { return clustersecret.Name(secret) == selected.Name }
 	}
 	rank := slices.IndexFunc(group, matches)
-	return group[max(rank, 0)].DeepCopy(), nil
+	if rank < 0 {
+		// The winner must not take its place. Nor is this NotFound, which makes an update a create.
+		return nil, status.Errorf(codes.Aborted, "the Secret of cluster %q has just been removed or replaced: look at it again", clustersecret.CleanServer(server))
+	}
+	return group[rank].DeepCopy(), nil
 }
 
 // CheckUnclaimed refuses a second Secret for a server, which would be shadowed from the start.

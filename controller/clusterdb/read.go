@@ -17,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/cache"
 
 	"github.com/argocd-keyless/argocd-keyless/pkg/clustersecret"
-	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
 	"github.com/argocd-keyless/argocd-keyless/pkg/entry"
 )
 
@@ -81,13 +80,6 @@ func validate(server string, config *v1alpha1.ClusterConfig) error {
 	return cluster.KeylessEntry().Auth().Validate(host)
 }
 
-func problemIn(notes *entry.Notes) *diagnosis.Error {
-	if notes == nil {
-		return nil
-	}
-	return notes.Problem
-}
-
 // TidyDestination spells a destination's server as its cluster is known. It runs before projects
 // judge the destination, so that another spelling cannot get past a rule.
 func TidyDestination(destination *v1alpha1.ApplicationDestination) {
@@ -99,7 +91,7 @@ func TidyDestination(destination *v1alpha1.ApplicationDestination) {
 
 // WithoutWarnings returns a cluster as whoever sends the same one again would state it.
 func WithoutWarnings(cluster *v1alpha1.Cluster) *v1alpha1.Cluster {
-	if cluster = cluster.DeepCopy(); problemIn(cluster.Config.Notes) == nil {
+	if cluster = cluster.DeepCopy(); cluster.Config.Notes.Unusable() == nil {
 		cluster.Config.Notes = nil
 	}
 	return cluster

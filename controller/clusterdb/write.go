@@ -23,10 +23,10 @@ func Write(cluster *v1alpha1.Cluster, secret *corev1.Secret, toCluster ToCluster
 	if err != nil {
 		return err
 	}
-	problem := problemIn(current.Config.Notes)
+	problem := current.Config.Notes.Unusable()
 	// Stock's writer keeps the cluster's maps, and adds to them.
 	cluster = cluster.DeepCopy()
-	if problemIn(cluster.Config.Notes) != nil {
+	if cluster.Config.Notes.Unusable() != nil {
 		// Its config is a blank, even if someone has repaired the Secret since.
 		cluster.Config = current.Config
 	}
@@ -49,7 +49,8 @@ func Write(cluster *v1alpha1.Cluster, secret *corev1.Secret, toCluster ToCluster
 }
 
 // TidyServer gives a cluster that is being added the server by which it will be known, so that
-// permissions are checked for that one. A user and password in the URL move into the config.
+// permissions are checked for that one. A user and password in the URL move into the config, in
+// place of any other credential: on stock they take the Authorization header from it.
 func TidyServer(cluster *v1alpha1.Cluster) {
 	if cluster == nil {
 		return

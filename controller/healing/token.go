@@ -8,8 +8,6 @@ import (
 	"github.com/argoproj/argo-cd/v2/pkg/apis/application/v1alpha1"
 	clustercache "github.com/argoproj/gitops-engine/pkg/cache"
 	"k8s.io/client-go/rest"
-
-	"github.com/argocd-keyless/argocd-keyless/pkg/entry"
 )
 
 // SetConfig gives a cache the config that it uses from its next Invalidate.
@@ -37,7 +35,7 @@ func (c *Cache) setConfig(config *rest.Config) {
 // caller finds nothing to act on.
 func SwapToken(cache clustercache.ClusterCache, before, after *v1alpha1.Cluster) *v1alpha1.Cluster {
 	c, ok := cache.(*Cache)
-	if !ok || unusable(before.Config.Notes) || unusable(after.Config.Notes) {
+	if !ok || before.Config.Notes.Unusable() != nil || after.Config.Notes.Unusable() != nil {
 		return before
 	}
 	before = before.DeepCopy()
@@ -55,8 +53,6 @@ func SwapToken(cache clustercache.ClusterCache, before, after *v1alpha1.Cluster)
 	c.rediscovery.Trigger() // with resource.respectRBAC, the new token may see more kinds
 	return swapped
 }
-
-func unusable(notes *entry.Notes) bool { return notes != nil && notes.Problem != nil }
 
 func (c *Cache) swapToken(oldToken, newToken string) bool {
 	c.mu.Lock()

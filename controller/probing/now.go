@@ -12,15 +12,21 @@ import (
 // nowLimit bounds a probe that a person waits for.
 const nowLimit = 2 * time.Minute
 
-// Anyone who may read a cluster can ask for a probe, and an exec plugin makes that a process.
-var nowSlots = make(chan struct{}, 32)
+// Slots bounds the probes that people have asked for, since an exec plugin makes each a process.
+type Slots chan struct{}
+
+// Anyone who may read a cluster can ask for a diagnosis, so saves do not queue behind those.
+var (
+	Diagnoses = make(Slots, 32)
+	Saves     = make(Slots, 32)
+)
 
 // Now runs every stage for a person who is waiting, and so does not repeat a remembered failure.
 // It fails only when ctx ends.
-func Now(ctx context.Context, target probe.Target) (*diagnosis.Report, error) {
+func (s Slots) Now(ctx context.Context, target probe.Target) (*diagnosis.Report, error) {
 	select {
-	case nowSlots <- struct{}{}:
-		defer func() { <-nowSlots }()
+	case s <- struct{}{}:
+		defer func() { <-s }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}

@@ -94,6 +94,7 @@ func (r *reconciler) accountConnection(ctx context.Context, s *subject, admin re
 	if err != nil {
 		return none, err
 	}
+	s.accountExists = true
 
 	// The digest ties a token to where it came from, so that it is never sent to a new server or CA.
 	digest := func(c registration.Connection) string {
@@ -110,9 +111,6 @@ func (r *reconciler) accountConnection(ctx context.Context, s *subject, admin re
 	}
 	renewed := admin.WithToken(token.Value)
 	if workload.Rejects(ctx, renewed.RESTConfig()) {
-		if !s.hasAccount() {
-			r.revoke(ctx, s) // no entry records the account, so nothing would remove it later
-		}
 		return none, diagnosis.New(diagnosis.Authentication, diagnosis.Unauthorized, "%s rejects a token that its cluster has just issued", admin.Server).
 			WithFix("It is probably an authenticating proxy, such as Rancher's. Use the cluster's own endpoint, or %s credentials.", registration.Copy)
 	}

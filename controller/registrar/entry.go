@@ -16,8 +16,6 @@ import (
 
 // An entry's labels, which ApplicationSets can select on.
 const (
-	secretTypeLabel      = "argocd.argoproj.io/secret-type"
-	secretTypeCluster    = "cluster"
 	sourceKindLabel      = registration.Prefix + "source-kind"
 	sourceNamespaceLabel = registration.Prefix + "source-namespace"
 	sourceNameLabel      = registration.Prefix + "source-name"
@@ -56,7 +54,7 @@ func (r *reconciler) describe(source registration.Source, object metav1.Object, 
 	set(annotations, copiedAnnotationsAnnotation,
 		follow(annotations, annotations[copiedAnnotationsAnnotation], r.Rules.Annotations.Select(object.GetAnnotations(), trackingKey)))
 
-	labels[secretTypeLabel] = secretTypeCluster
+	labels[common.LabelKeySecretType] = common.LabelValueSecretTypeCluster
 	labels[sourceKindLabel], labels[sourceNamespaceLabel] = string(source.Kind), source.Namespace
 	if len(validation.IsValidLabelValue(source.Name)) == 0 {
 		labels[sourceNameLabel] = source.Name

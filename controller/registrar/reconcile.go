@@ -33,6 +33,8 @@ type subject struct {
 	// object is nil if the source is gone, and entry if it has none.
 	object client.Object
 	entry  *corev1.Secret
+	// accountExists is set once the workload cluster is known to have the ServiceAccount.
+	accountExists bool
 }
 
 // Reconcile brings one source's entry up to date.
@@ -101,6 +103,13 @@ func (r *reconciler) register(ctx context.Context, s *subject) outcome {
 	if err != nil {
 		return failure(err)
 	}
+	s.accountExists = s.hasAccount()
+	defer func() {
+		// Nothing would later remove an account that no entry records.
+		if s.accountExists && !s.hasAccount() {
+			r.revoke(ctx, s)
+		}
+	}()
 	entry := r.describe(s.source, s.object, s.entry, settings.trackingKey)
 	var credentialErr error
 	// A cluster that is being torn down is left in peace.
@@ -120,11 +129,7 @@ func (r *reconciler) register(ctx context.Context, s *subject) outcome {
 	if err := r.entries.save(ctx, s.source, s.entry, entry); err != nil {
 		return failure(err)
 	}
-	hadAccount := s.hasAccount()
 	s.entry = entry
-	if hadAccount && !s.hasAccount() {
-		r.revoke(ctx, s)
-	}
 	switch {
 	case credentialErr != nil:
 		return failure(credentialErr)

@@ -1,12 +1,14 @@
 package registrar
 
 import (
+	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -72,6 +74,8 @@ type reporter struct {
 
 	mu   sync.Mutex
 	last map[registration.Source]reported
+	// conflicts are the sources whose last outcome is an EntryConflict.
+	conflicts sets.Set[registration.Source]
 }
 
 type reported struct {
@@ -80,7 +84,7 @@ type reported struct {
 }
 
 func newReporter(events record.EventRecorder) *reporter {
-	return &reporter{events: events, last: map[registration.Source]reported{}}
+	return &reporter{events: events, last: map[registration.Source]reported{}, conflicts: sets.New[registration.Source]()}
 }
 
 func (r *reporter) report(s *subject, o outcome) {
@@ -99,13 +103,17 @@ func (r *reporter) report(s *subject, o outcome) {
 	if same && (!isWarning || time.Since(last.at) < repeatWarnings) {
 		return
 	}
-	sourceStatus.DeletePartialMatch(id)
+	status := sourceStatus.MustCurryWith(id)
+	status.DeleteLabelValues(string(last.state), string(last.reason))
+	if r.conflicts.Delete(s.source); o.reason == registration.EntryConflict {
+		r.conflicts.Insert(s.source)
+	}
 	if o.state == ignored {
 		delete(r.last, s.source)
 		return
 	}
 	r.last[s.source] = reported{o, time.Now()}
-	sourceStatus.MustCurryWith(id).WithLabelValues(string(o.state), string(o.reason)).Set(1)
+	status.WithLabelValues(string(o.state), string(o.reason)).Set(1)
 	if isWarning {
 		r.warn(s, o.reason, o.message)
 	} else {
@@ -113,17 +121,16 @@ func (r *reporter) report(s *subject, o outcome) {
 	}
 }
 
-// matching lists the sources whose last outcome is accepted.
-func (r *reporter) matching(accept func(outcome) bool) []registration.Source {
+func (r *reporter) sources() []registration.Source {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	var sources []registration.Source
-	for source, last := range r.last {
-		if accept(last.outcome) {
-			sources = append(sources, source)
-		}
-	}
-	return sources
+	return slices.Collect(maps.Keys(r.last))
+}
+
+func (r *reporter) conflicted() []registration.Source {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.conflicts.UnsortedList()
 }
 
 func (r *reporter) note(s *subject, reason diagnosis.Reason, message string) {

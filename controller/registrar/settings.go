@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 
+	"github.com/argoproj/argo-cd/v2/common"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -11,8 +12,6 @@ import (
 	"github.com/argocd-keyless/argocd-keyless/pkg/policy"
 	"github.com/argocd-keyless/argocd-keyless/pkg/registration"
 )
-
-const settingsName = "argocd-cm"
 
 // settings is what the registrar takes from argocd-cm.
 type settings struct {
@@ -23,11 +22,11 @@ type settings struct {
 
 func (r *reconciler) settings(ctx context.Context) (settings, error) {
 	var configMap corev1.ConfigMap
-	err := r.cache.Get(ctx, client.ObjectKey{Namespace: r.Namespace, Name: settingsName}, &configMap)
+	err := r.cache.Get(ctx, client.ObjectKey{Namespace: r.Namespace, Name: common.ArgoCDConfigMapName}, &configMap)
 	return settings{
 		trackingKey: strings.TrimSpace(configMap.Data["application.instanceLabelKey"]),
 		policy:      configMap.Data[policy.Key],
-	}, hubError("reading "+settingsName, client.IgnoreNotFound(err))
+	}, hubError("reading "+common.ArgoCDConfigMapName, client.IgnoreNotFound(err))
 }
 
 // admit applies the access policy as Argo CD will, so that its refusal shows on the source.

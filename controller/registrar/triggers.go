@@ -22,7 +22,10 @@ func (r *reconciler) onEntry() handler.TypedEventHandler[*corev1.Secret, registr
 				q.Add(source)
 			}
 		}
-		for _, source := range r.reporter.matching(func(o outcome) bool { return o.reason == registration.EntryConflict }) {
+	}
+	// A conflict can end only when an entry gives up its name, its server or its owner.
+	released := func(q queue) {
+		for _, source := range r.reporter.conflicted() {
 			q.Add(source)
 		}
 	}
@@ -35,9 +38,13 @@ func (r *reconciler) onEntry() handler.TypedEventHandler[*corev1.Secret, registr
 				changed(ctx, q, e.ObjectOld)
 				changed(ctx, q, e.ObjectNew)
 			}
+			if !sameClaim(e.ObjectOld, e.ObjectNew) {
+				released(q)
+			}
 		},
 		DeleteFunc: func(ctx context.Context, e event.TypedDeleteEvent[*corev1.Secret], q queue) {
 			changed(ctx, q, e.Object)
+			released(q)
 		},
 	}
 }
@@ -46,14 +53,17 @@ func (r *reconciler) onEntry() handler.TypedEventHandler[*corev1.Secret, registr
 // requests to each cluster, and let one that keeps rejecting its tokens drive a loop.
 func onlyRenewed(old, now *corev1.Secret) bool {
 	digest := now.Annotations[tokenDigestAnnotation]
-	return digest != "" && digest != old.Annotations[tokenDigestAnnotation] && serverOf(old) == serverOf(now) &&
-		nameOf(old) == nameOf(now) && old.Annotations[sourceAnnotation] == now.Annotations[sourceAnnotation]
+	return digest != "" && digest != old.Annotations[tokenDigestAnnotation] && sameClaim(old, now)
+}
+
+func sameClaim(old, now *corev1.Secret) bool {
+	return serverOf(old) == serverOf(now) && nameOf(old) == nameOf(now) && old.Annotations[sourceAnnotation] == now.Annotations[sourceAnnotation]
 }
 
 // onSettings looks at every source again when argocd-cm changes.
 func (r *reconciler) onSettings() handler.TypedEventHandler[*corev1.ConfigMap, registration.Source] {
 	all := func(q queue) {
-		for _, source := range r.reporter.matching(func(outcome) bool { return true }) {
+		for _, source := range r.reporter.sources() {
 			q.Add(source)
 		}
 	}

@@ -40,6 +40,15 @@ func (c Caches) drop(server string) bool {
 	return c.Links.remove(server)
 }
 
+// tended is what statuses need of a healing.Cache.
+type tended interface {
+	MarkAway(error)
+	RetryNow()
+	GetClusterInfo() enginecache.ClusterInfo
+}
+
+var _ tended = (*healing.Cache)(nil)
+
 // cacheCare is what a cluster's cache has yet to be told.
 type cacheCare struct {
 	// busy is set while a goroutine talks to the cache, which can be locked for as long as a list takes.
@@ -80,12 +89,12 @@ func (k *keeper) tendCaches(context.Context) {
 		case !c.care.busy:
 			care := c.care
 			c.care = cacheCare{busy: true, failure: care.failure, told: care.failure}
-			go k.tendCache(server, c, cache.(*healing.Cache), care)
+			go k.tendCache(server, c, cache.(tended), care)
 		}
 	}
 }
 
-func (k *keeper) tendCache(server string, c *cluster, cache *healing.Cache, care cacheCare) {
+func (k *keeper) tendCache(server string, c *cluster, cache tended, care cacheCare) {
 	// Only once: a failure that the probe alone meets must not keep cutting the watches.
 	if isOutage(care.failure) && !isOutage(care.told) {
 		cache.MarkAway(care.failure)

@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/argocd-keyless/argocd-keyless/controller/clusterdb"
 	"github.com/argocd-keyless/argocd-keyless/controller/probing"
 	"github.com/argocd-keyless/argocd-keyless/pkg/monitor"
 	"github.com/argocd-keyless/argocd-keyless/pkg/probe"
@@ -73,10 +74,7 @@ func (k *keeper) followSecrets() (moved bool, err error) {
 
 func (k *keeper) secretHandler(skipExisting bool) cache.ResourceEventHandler {
 	note := func(object any) {
-		if gone, ok := object.(cache.DeletedFinalStateUnknown); ok {
-			object = gone.Obj
-		}
-		secret, ok := object.(*corev1.Secret)
+		secret, ok := clusterdb.LastKnown(object).(*corev1.Secret)
 		if !ok || secret.Labels[common.LabelKeySecretType] != common.LabelValueSecretTypeCluster {
 			return
 		}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/argoproj/argo-cd/v2/pkg/apis/application/v1alpha1"
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
@@ -35,11 +36,15 @@ func (clusterCollector) Describe(into chan<- *prometheus.Desc) {
 }
 
 func (k clusterCollector) Collect(into chan<- prometheus.Metric) {
-	var states []change
+	type state struct {
+		entry  *v1alpha1.Cluster
+		report *diagnosis.Report
+	}
+	var states []state
 	k.mu.Lock()
 	for _, c := range k.clusters {
 		if c.report != nil {
-			states = append(states, change{c.entry, c.report})
+			states = append(states, state{c.entry, c.report})
 		}
 	}
 	k.mu.Unlock()

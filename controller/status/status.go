@@ -152,7 +152,7 @@ func (k *keeper) diagnoser(server string) func(context.Context) *diagnosis.Repor
 	}
 	target := c.target
 	return func(ctx context.Context) *diagnosis.Report {
-		report, err := probing.Now(ctx, target)
+		report, err := probing.Diagnoses.Now(ctx, target)
 		if err != nil {
 			return nil
 		}

@@ -43,5 +43,6 @@ func download(query string) (module, error) {
 		return module{}, fmt.Errorf("downloading %s: %w: %s", query, err, bytes.TrimSpace(out))
 	}
 	var m module
-	return m, json.Unmarshal(out, &m)
+	err = json.Unmarshal(out, &m)
+	return m, err
 }

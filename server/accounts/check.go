@@ -122,7 +122,10 @@ func (s Service) CheckProject(ctx context.Context, request ProjectRequest) (Proj
 func (s Service) resolve(ctx context.Context, mode appaccess.Mode, app *v1alpha1.Application, check *AppCheck) (question, bool) {
 	destination := app.Spec.Destination
 	*check = AppCheck{App: app.QualifiedName(), Server: destination.Server, Namespace: destination.Namespace, Verdict: Refused}
-	cluster, err := s.clusterAt(ctx, destination)
+	cluster, err := s.clusterAt(ctx, &destination)
+	if err == nil {
+		err = s.checkDestination(ctx, app.Spec.GetProject(), destination)
+	}
 	if err != nil {
 		check.Problem = configProblem(err)
 		return question{}, false

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/argocd-keyless/argocd-keyless/controller/appaccess"
+	"github.com/argocd-keyless/argocd-keyless/controller/clusterdb"
 	"github.com/argocd-keyless/argocd-keyless/pkg/clustersecret"
 	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
 	"github.com/argocd-keyless/argocd-keyless/server/rpc"
@@ -55,10 +56,11 @@ func (s Service) ListForCluster(ctx context.Context, request ClusterRequest) (Cl
 	if err != nil {
 		return ClusterAccounts{}, err
 	}
+	names := clusterdb.Names(cluster)
 	apps, err := s.visibleApps(ctx, func(app *v1alpha1.Application) bool {
 		destination := app.Spec.Destination
 		here := clustersecret.CleanServer(destination.Server) == cluster.Server ||
-			destination.Server == "" && destination.Name != "" && destination.Name == cluster.Name
+			destination.Server == "" && slices.Contains(names, clustersecret.CleanName(destination.Name))
 		return here && s.enforceGet(ctx, rbac.ResourceProjects, app.Spec.GetProject()) == nil
 	})
 	if err != nil {
@@ -95,7 +97,7 @@ func (s Service) permittedCluster(ctx context.Context, request ClusterRequest) (
 	if destination.Server == "" && destination.Name == "" {
 		return nil, status.Error(codes.InvalidArgument, "give the cluster's server or its name")
 	}
-	cluster, err := s.clusterAt(ctx, destination)
+	cluster, err := s.clusterAt(ctx, &destination)
 	if err != nil || s.enforceGet(ctx, rbac.ResourceClusters, clusterserver.CreateClusterRBACObject(cluster.Project, cluster.Server)) != nil {
 		return nil, common.PermissionDeniedAPIError
 	}

@@ -5,6 +5,7 @@ package accounts
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/argoproj/argo-cd/v2/pkg/apis/application/v1alpha1"
@@ -43,9 +44,25 @@ func (s Service) visibleApps(ctx context.Context, wanted func(*v1alpha1.Applicat
 	return apps, err
 }
 
-func (s Service) clusterAt(ctx context.Context, destination v1alpha1.ApplicationDestination) (*v1alpha1.Cluster, error) {
-	if err := argo.ValidateDestination(ctx, &destination, s.DB); err != nil {
+// clusterAt also completes the destination.
+func (s Service) clusterAt(ctx context.Context, destination *v1alpha1.ApplicationDestination) (*v1alpha1.Cluster, error) {
+	if err := argo.ValidateDestination(ctx, destination, s.DB); err != nil {
 		return nil, err
 	}
 	return s.DB.GetCluster(ctx, destination.Server)
+}
+
+// checkDestination keeps our questions from a cluster that the app's project may not use.
+func (s Service) checkDestination(ctx context.Context, projectName string, destination v1alpha1.ApplicationDestination) error {
+	project, err := s.Resolver.ProjectWithGlobals(projectName)
+	if err != nil {
+		return err
+	}
+	permitted, err := project.IsDestinationPermitted(destination, func(project string) ([]*v1alpha1.Cluster, error) {
+		return s.DB.GetProjectClusters(ctx, project)
+	})
+	if err == nil && !permitted {
+		return fmt.Errorf("the app's destination is not among those of project %q", projectName)
+	}
+	return err
 }

@@ -13,21 +13,27 @@ import (
 )
 
 // CheckOverwrite authorises the cluster that an unmasked update is written to. That is the one at
-// the body's server, while upstream checks only the one that the request's ID names.
+// the body's server, which is created if it is missing. Upstream checks only the one that the
+// request's ID names.
 func CheckOverwrite(ctx context.Context, clusters db.ArgoDB, enforcer *rbac.Enforcer, objectOf func(project, server string) string,
 	named *v1alpha1.Cluster, request *cluster.ClusterUpdateRequest,
 ) error {
 	if len(request.UpdatedFields) > 0 || request.Cluster.Server == "" || request.Cluster.Server == named.Server {
 		return nil
 	}
+	may := func(action, project string) bool {
+		return enforcer.Enforce(ctx.Value("claims"), rbac.ResourceClusters, action, objectOf(project, request.Cluster.Server))
+	}
 	other, err := clusters.GetCluster(ctx, request.Cluster.Server)
 	switch {
 	case status.Code(err) == codes.NotFound:
-		return nil
+		if may(rbac.ActionCreate, request.Cluster.Project) {
+			return nil
+		}
 	case err != nil:
 		return err
-	case !enforcer.Enforce(ctx.Value("claims"), rbac.ResourceClusters, rbac.ActionUpdate, objectOf(other.Project, other.Server)):
-		return common.PermissionDeniedAPIError
+	case may(rbac.ActionUpdate, other.Project) && may(rbac.ActionUpdate, request.Cluster.Project):
+		return nil
 	}
-	return nil
+	return common.PermissionDeniedAPIError
 }

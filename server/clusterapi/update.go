@@ -2,6 +2,7 @@
 package clusterapi
 
 import (
+	"bytes"
 	"context"
 	"reflect"
 
@@ -33,13 +34,19 @@ func KeepUnseen(ctx context.Context, stored, update *v1alpha1.Cluster) {
 	case config.AWSAuthConfig != nil && stored.Config.AWSAuthConfig != nil && len(aws.Used(config.AWSAuthConfig.Options)) == 0:
 		config.AWSAuthConfig.Options = stored.Config.AWSAuthConfig.Options
 	}
-	// Secrets come back only if nothing else changed. With a new proxy or laxer TLS, the sender
-	// could have them delivered to itself.
+	// With a new proxy or laxer TLS, the sender could have secrets delivered to itself. So the
+	// credential comes back only if nothing else changed, and the proxy's password if neither did.
 	if reflect.DeepEqual(*config, stored.Sanitized().Config) {
 		*config = stored.Config
-	} else if config.ProxyUrl == diagnosis.RedactURL(stored.Config.ProxyUrl) {
+	} else if config.ProxyUrl == diagnosis.RedactURL(stored.Config.ProxyUrl) && !trustsOthers(config.TLSClientConfig, stored.Config.TLSClientConfig) {
 		config.ProxyUrl = stored.Config.ProxyUrl
 	}
+}
+
+// trustsOthers also holds for an https proxy, which is verified by the same settings.
+func trustsOthers(update, stored v1alpha1.TLSClientConfig) bool {
+	return update.Insecure && !stored.Insecure || update.ServerName != stored.ServerName ||
+		len(update.CAData) > 0 && !bytes.Equal(update.CAData, stored.CAData)
 }
 
 func namesCredential(c *v1alpha1.ClusterConfig) bool {

@@ -11,14 +11,13 @@ import (
 	"github.com/argoproj/gitops-engine/pkg/utils/kube"
 	"github.com/prometheus/client_golang/prometheus"
 	log "github.com/sirupsen/logrus"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"k8s.io/client-go/rest"
 
 	"github.com/argocd-keyless/argocd-keyless/controller/probing"
 	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
-	"github.com/argocd-keyless/argocd-keyless/pkg/entry"
 	"github.com/argocd-keyless/argocd-keyless/pkg/keyless"
+	"github.com/argocd-keyless/argocd-keyless/server/rpc"
 )
 
 // Checker is nil in upstream's own tests, and then leaves the check to upstream.
@@ -55,27 +54,16 @@ func (c *Checker) Check(ctx context.Context, cluster *v1alpha1.Cluster) (*Verdic
 	if err != nil {
 		return nil, err
 	}
-	report, err := probing.Now(ctx, options.ServerTarget(cluster))
+	report, err := probing.Saves.Now(ctx, options.ServerTarget(cluster))
 	if err != nil {
 		return nil, status.FromContextError(err).Err()
 	}
 	if failure := report.Failure; failure != nil && failure.Stage != diagnosis.Authorization {
-		return nil, status.Errorf(codeOf(failure), "the cluster was not saved (%s). %v", failure.Reason, failure)
+		return nil, status.Errorf(rpc.CodeOf(failure), "the cluster was not saved (%s). %v", failure.Reason, failure)
 	}
 	report.Stages = nil
 	stored, err := c.db.GetCluster(ctx, cluster.Server)
 	return &Verdict{checker: c, report: report, isNews: err != nil || !probing.SameAccess(stored, cluster)}, nil
-}
-
-// codeOf avoids Unauthenticated and Unavailable, on which clients log in or send the call again.
-func codeOf(failure *diagnosis.Error) codes.Code {
-	switch {
-	case entry.IsRefusal(failure):
-		return codes.PermissionDenied
-	case failure.Stage == diagnosis.Config:
-		return codes.InvalidArgument
-	}
-	return codes.FailedPrecondition
 }
 
 // InPlaceOf answers upstream's question for the version, which a cluster may forbid.

@@ -4,8 +4,8 @@ package clusterlookup
 import (
 	"context"
 
+	clusterservice "github.com/argoproj/argo-cd/v2/server/cluster"
 	"github.com/argoproj/argo-cd/v2/util/rbac"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
@@ -51,16 +51,16 @@ func Handler(enforcer *rbac.Enforcer) rpc.Handler {
 	return Method.Handle("Look up the endpoint and CA of an EKS, GKE or AKS cluster, as the entry to create for it",
 		func(ctx context.Context, request Request) (Reply, error) {
 			reply, err := lookUp(ctx, enforcer, request)
-			return reply, withStatus(err)
+			if failure := diagnosis.From(err); failure != nil {
+				err = status.Error(rpc.CodeOf(failure), failure.Error())
+			}
+			return reply, err
 		})
 }
 
 func lookUp(ctx context.Context, enforcer *rbac.Enforcer, request Request) (reply Reply, err error) {
 	mayCreate := func(server string) error {
-		if request.Project != "" {
-			server = request.Project + "/" + server
-		}
-		return enforcer.EnforceErr(ctx.Value("claims"), rbac.ResourceClusters, rbac.ActionCreate, server)
+		return enforcer.EnforceErr(ctx.Value("claims"), rbac.ResourceClusters, rbac.ActionCreate, clusterservice.CreateClusterRBACObject(request.Project, server))
 	}
 	// The server is not known yet, so RBAC and the policy are each asked before and after.
 	if err := mayCreate("https://*"); err != nil {
@@ -91,18 +91,4 @@ func lookUp(ctx context.Context, enforcer *rbac.Enforcer, request Request) (repl
 	reply = Reply{Name: name.Cluster, Server: found.Server, Project: request.Project}
 	reply.Config.Auth, reply.Config.TLS.CAData = use.Auth, found.CAData
 	return reply, nil
-}
-
-func withStatus(err error) error {
-	switch d := diagnosis.From(err); {
-	case d == nil:
-		return err
-	case entry.IsRefusal(d):
-		return status.Error(codes.PermissionDenied, d.Error())
-	case d.Reason == diagnosis.InvalidConfig || d.Reason == diagnosis.ConflictingCredentials:
-		return status.Error(codes.InvalidArgument, d.Error())
-	default:
-		// Not Unavailable, which Argo CD's client would retry.
-		return status.Error(codes.FailedPrecondition, d.Error())
-	}
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"reflect"
+	"strings"
 
 	"github.com/grpc-ecosystem/grpc-gateway/runtime"
 	"github.com/grpc-ecosystem/grpc-gateway/utilities"
@@ -69,7 +70,7 @@ func Register(server *grpc.Server, handlers []Handler) {
 func Route(mux *runtime.ServeMux, conn *grpc.ClientConn) {
 	literal, push, concat, capture := int(utilities.OpLitPush), int(utilities.OpPush), int(utilities.OpConcatN), int(utilities.OpCapture)
 	pattern := runtime.MustPattern(runtime.NewPattern(1,
-		[]int{literal, 0, literal, 1, literal, 2, push, 0, concat, 1, capture, 3}, []string{"api", "v1", "keyless", "method"}, ""))
+		[]int{literal, 0, literal, 1, literal, 2, push, 0, concat, 1, capture, 3}, strings.Split(RoutePrefix[1:]+"method", "/"), ""))
 
 	mux.Handle(http.MethodPost, pattern, func(w http.ResponseWriter, req *http.Request, params map[string]string) {
 		answer, err := forward(mux, conn, req, params["method"])

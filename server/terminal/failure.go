@@ -76,12 +76,12 @@ func execFailed(message string) *diagnosis.Error {
 		WithFix("Check that the container is running, and that the API server can reach the node's kubelet.")
 }
 
-func (r Request) unavailable(format string, args ...any) *diagnosis.Error {
+func unavailable(format string, args ...any) *diagnosis.Error {
 	return diagnosis.New(stage, PodUnavailable, format, args...)
 }
 
 func (r Request) podGone() *diagnosis.Error {
-	return r.unavailable("pod %s/%s no longer exists", r.Namespace, r.Pod).WithFix("Choose one of the app's current pods.")
+	return unavailable("pod %s/%s no longer exists", r.Namespace, r.Pod).WithFix("Choose one of the app's current pods.")
 }
 
 func (r Request) noShell(tried []string) *diagnosis.Error {

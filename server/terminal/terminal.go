@@ -75,7 +75,7 @@ func (r Request) Refuse(err error) bool {
 
 // NotInApp is the failure for a pod that the app's resource tree lacks.
 func (r Request) NotInApp() error {
-	return r.unavailable("the app has no pod %s/%s", r.Namespace, r.Pod).WithFix("Refresh the app, and choose one of its current pods.")
+	return unavailable("the app has no pod %s/%s", r.Namespace, r.Pod).WithFix("Refresh the app, and choose one of its current pods.")
 }
 
 // GetPod fetches the pod, and fails unless a shell can be started in its container.
@@ -97,10 +97,10 @@ func (r Request) GetPod(ctx context.Context, config *rest.Config) (*corev1.Pod, 
 	case err != nil:
 		return nil, probe.Explain(err, config)
 	case pod.Status.Phase != corev1.PodRunning:
-		return nil, r.unavailable("pod %s/%s is %s", r.Namespace, r.Pod, pod.Status.Phase).
+		return nil, unavailable("pod %s/%s is %s", r.Namespace, r.Pod, pod.Status.Phase).
 			WithFix("A shell needs a running pod. Its events tell why it is not.")
 	case !slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == r.Container }):
-		return nil, r.unavailable("pod %s/%s has no container %q", r.Namespace, r.Pod, r.Container).
+		return nil, unavailable("pod %s/%s has no container %q", r.Namespace, r.Pod, r.Container).
 			WithFix("Choose one of its containers; init and ephemeral containers have no terminal.")
 	}
 	return pod, nil

@@ -58,7 +58,12 @@ func (b *bench) start(ctx context.Context) error {
 	if !b.skipStock {
 		b.builds = append(b.builds, build{stockName, filepath.Join(root, "dist", "stock", "argocd")})
 	}
-	if b.fleet, err = fleet.Start(ctx, fleet.Options{Spokes: []string{"spoke"}, KeepFiles: os.Getenv("KEYLESS_KEEP") != ""}); err != nil {
+	if b.profiles != "" {
+		if err := os.MkdirAll(b.profiles, 0o750); err != nil {
+			return err
+		}
+	}
+	if b.fleet, err = fleet.Start(ctx, fleet.Options{Spokes: []string{"spoke"}}); err != nil {
 		return err
 	}
 	b.spoke = b.fleet.Spoke("spoke")
@@ -85,9 +90,10 @@ func (b *bench) stop() error {
 
 // install starts Argo CD with default settings and the hub's cloud identities.
 func (b *bench) install(ctx context.Context, part string, of build, env ...string) (*fleet.ArgoCD, error) {
+	env = append(env, b.hubIdentity...)
 	return b.fleet.StartArgoCD(ctx, fleet.ArgoCDOptions{
 		Namespace: part + "-" + of.name, Binary: of.binary,
-		Env: map[fleet.Component][]string{fleet.Server: b.hubIdentity, fleet.Controller: append(env, b.hubIdentity...)},
+		Env: map[fleet.Component][]string{fleet.Server: env, fleet.Controller: env},
 	})
 }
 

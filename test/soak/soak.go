@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"sync"
 	"time"
@@ -50,7 +49,7 @@ type soak struct {
 }
 
 func (s *soak) start(ctx context.Context) (err error) {
-	if s.fleet, err = fleet.Start(ctx, fleet.Options{Spokes: []string{"spoke"}, KeepFiles: os.Getenv("KEYLESS_KEEP") != ""}); err != nil {
+	if s.fleet, err = fleet.Start(ctx, fleet.Options{Spokes: []string{"spoke"}}); err != nil {
 		return err
 	}
 	s.spoke = s.fleet.Spoke("spoke")

@@ -2,16 +2,11 @@ package fleet
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strings"
 )
-
-const argoCDModule = "github.com/argoproj/argo-cd/v2"
 
 // RepositoryRoot finds this project's checkout from the working directory.
 func RepositoryRoot() (string, error) {
@@ -31,19 +26,19 @@ func RepositoryRoot() (string, error) {
 // controlPlaneCommand returns the command that runs etcd or kube-apiserver.
 func (f *Fleet) controlPlaneCommand(program string) ([]string, error) {
 	if assets := os.Getenv("KUBEBUILDER_ASSETS"); assets != "" {
-		path, err := findBinary(filepath.Join(assets, program), "correct or unset KUBEBUILDER_ASSETS")
+		path, err := findBuilt(filepath.Join(assets, program), "correct or unset KUBEBUILDER_ASSETS")
 		return []string{path}, err
 	}
-	path, err := findBinary(filepath.Join(f.root, ".build", "bin", "controlplane"), "`make test` and `make demo` build it")
+	path, err := findBuilt(filepath.Join(f.root, ".build", "bin", "controlplane"), "`make test` and `make demo` build it")
 	return []string{path, program}, err
 }
 
 func (f *Fleet) argoCDBinary(chosen string) (string, error) {
 	path := cmp.Or(chosen, os.Getenv("KEYLESS_ARGOCD"), filepath.Join(f.root, "dist", "argocd"))
-	return findBinary(path, "run `make build`, or name another argocd in KEYLESS_ARGOCD")
+	return findBuilt(path, "run `make build`, or name another argocd in KEYLESS_ARGOCD")
 }
 
-func findBinary(path, remedy string) (string, error) {
+func findBuilt(path, remedy string) (string, error) {
 	if !exists(path) {
 		return "", fmt.Errorf("%s is missing: %s", path, remedy)
 	}
@@ -51,23 +46,8 @@ func findBinary(path, remedy string) (string, error) {
 }
 
 // upstreamManifests returns the manifests directory of the Argo CD version that we build.
-func (f *Fleet) upstreamManifests(ctx context.Context) (string, error) {
-	if dir := filepath.Join(f.root, ".build", "argo-cd", "manifests"); exists(dir) {
-		return dir, nil
-	}
-	cmd := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", argoCDModule)
-	cmd.Dir = f.root
-	// Go needs these to find its module cache, and nothing else.
-	for _, name := range []string{"HOME", "PATH", "XDG_CONFIG_HOME", "GOENV", "GOPATH", "GOMODCACHE", "GOCACHE", "GOTOOLCHAIN"} {
-		cmd.Env = append(cmd.Env, name+"="+os.Getenv(name))
-	}
-	cmd.Env = append(cmd.Env, "GOPROXY=off", "GOWORK=off")
-	output, err := cmd.CombinedOutput()
-	dir := strings.TrimSpace(string(output))
-	if err != nil || !exists(dir) {
-		return "", errors.Join(fmt.Errorf("found no copy of %s (go list said %q): run `make build`", argoCDModule, dir), err)
-	}
-	return filepath.Join(dir, "manifests"), nil
+func (f *Fleet) upstreamManifests() (string, error) {
+	return findBuilt(filepath.Join(f.root, ".build", "argo-cd", "manifests"), "run `make build`")
 }
 
 func exists(path string) bool {

@@ -54,10 +54,7 @@ func (c *Cluster) SecretConfig(members ...string) string {
 // ClusterEntry is a cluster as Argo CD's API lists it.
 type ClusterEntry struct {
 	Name, Server, Project string
-	Info                  struct {
-		ServerVersion   string
-		ConnectionState struct{ Status, Message string }
-	}
+	Info                  Access
 	// JSON is the whole entry.
 	JSON json.RawMessage `json:"-"`
 }

@@ -58,12 +58,17 @@ func (e Endpoint) NewEKSURL(region string) (string, error) {
 // NewGKEURL returns a *.gke.goog URL. The emulated public roots verify it; the cluster's CA does not.
 func (e Endpoint) NewGKEURL(location string) string {
 	host := "gke-" + randomID() + "." + location + ".gke.goog"
+	e.cluster.fleet.Cloud.Front(host, e.Proxy())
+	return "https://" + host
+}
+
+// Proxy passes requests on with the caller's own credential.
+func (e Endpoint) Proxy() *httputil.ReverseProxy {
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "https", Host: e.Addr})
 	proxy.Transport = e.anonymousTransport()
 	proxy.FlushInterval = -1
 	proxy.ErrorLog = log.New(io.Discard, "", 0) // every watch that a client abandons is an error
-	e.cluster.fleet.Cloud.Front(host, proxy)
-	return "https://" + host
+	return proxy
 }
 
 // NewGatewayLink registers a Connect Gateway membership, whose URL the emulated public roots verify.

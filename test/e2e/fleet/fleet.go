@@ -24,8 +24,6 @@ import (
 type Options struct {
 	// Spokes names the spokes that start beside the hub. Each costs about 300 MB.
 	Spokes []string
-	// KeepFiles makes Stop leave Dir, with its logs, in place.
-	KeepFiles bool
 }
 
 // Fleet is a running set of clusters and emulated clouds. It is safe for concurrent use.
@@ -45,7 +43,6 @@ type Fleet struct {
 	manifests string
 	path      string
 	etcdURL   string
-	keepFiles bool
 	lifetime  context.Context
 	end       context.CancelFunc
 
@@ -72,7 +69,7 @@ func Start(ctx context.Context, options Options) (*Fleet, error) {
 		return nil, err
 	}
 	f := &Fleet{
-		Dir: dir, root: root, keepFiles: options.KeepFiles,
+		Dir: dir, root: root,
 		path:  filepath.Dir(git) + ":/usr/bin:/bin",
 		names: map[string]bool{"git": true, "etcd": true, "cloud": true}, spokes: map[string]*Cluster{},
 	}
@@ -84,7 +81,7 @@ func Start(ctx context.Context, options Options) (*Fleet, error) {
 }
 
 func (f *Fleet) start(ctx context.Context, spokes []string) (err error) {
-	if f.manifests, err = f.upstreamManifests(ctx); err != nil {
+	if f.manifests, err = f.upstreamManifests(); err != nil {
 		return err
 	}
 	if f.Cloud, err = cloud.Start(filepath.Join(f.Dir, "cloud")); err != nil {
@@ -107,7 +104,8 @@ func (f *Fleet) start(ctx context.Context, spokes []string) (err error) {
 	return Parallel(ctx, tasks...)
 }
 
-// Stop ends every process and server, and removes Dir. It may be called more than once.
+// Stop ends every process and server, and removes Dir unless KEYLESS_KEEP is set. It may be called
+// more than once.
 func (f *Fleet) Stop() error {
 	f.end()
 	for _, process := range slices.Backward(f.Processes()) {
@@ -122,7 +120,9 @@ func (f *Fleet) Stop() error {
 	for _, closer := range slices.Backward(closers) {
 		errs = append(errs, closer())
 	}
-	if !f.keepFiles {
+	if os.Getenv("KEYLESS_KEEP") != "" {
+		fmt.Fprintln(os.Stderr, "The fleet's files are in", f.Dir)
+	} else {
 		errs = append(errs, os.RemoveAll(f.Dir))
 	}
 	return errors.Join(errs...)

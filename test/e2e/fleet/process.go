@@ -85,7 +85,7 @@ func (p *Process) respawn() (<-chan struct{}, error) {
 	if p.fleet.lifetime.Err() != nil {
 		return nil, errStopped
 	}
-	log, err := os.OpenFile(p.LogPath(), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	log, err := os.OpenFile(p.logPath(), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err
 	}
@@ -151,12 +151,12 @@ func (p *Process) PID() int {
 	return p.pid
 }
 
-// LogPath is the file that collects standard output and error, across restarts.
-func (p *Process) LogPath() string { return filepath.Join(p.Dir, "log") }
+// logPath is the file that collects standard output and error, across restarts.
+func (p *Process) logPath() string { return filepath.Join(p.Dir, "log") }
 
 // Log returns all that the process has written.
 func (p *Process) Log() (string, error) {
-	content, err := os.ReadFile(p.LogPath())
+	content, err := os.ReadFile(p.logPath())
 	return string(content), err
 }
 

@@ -58,8 +58,8 @@ func (a *ArgoCD) PatchSettings(ctx context.Context, data map[string]string) erro
 	return a.patchConfigMap(ctx, settingsName, data)
 }
 
-// PatchRBAC is PatchSettings for argocd-rbac-cm.
-func (a *ArgoCD) PatchRBAC(ctx context.Context, data map[string]string) error {
+// patchRBAC is PatchSettings for argocd-rbac-cm.
+func (a *ArgoCD) patchRBAC(ctx context.Context, data map[string]string) error {
 	return a.patchConfigMap(ctx, rbacName, data)
 }
 
@@ -85,7 +85,7 @@ func (a *ArgoCD) patchConfigMap(ctx context.Context, name string, data map[strin
 // AddAccount creates a local account and logs it in. Each policy is a line of Argo CD's RBAC, such
 // as "p, alice, clusters, get, *, allow".
 func (a *ArgoCD) AddAccount(ctx context.Context, name string, policies ...string) (*Session, error) {
-	if err := a.PatchRBAC(ctx, map[string]string{"policy." + name + ".csv": strings.Join(policies, "\n")}); err != nil {
+	if err := a.patchRBAC(ctx, map[string]string{"policy." + name + ".csv": strings.Join(policies, "\n")}); err != nil {
 		return nil, err
 	}
 	if err := a.PatchSettings(ctx, map[string]string{"accounts." + name: "login"}); err != nil {

@@ -97,10 +97,10 @@ func credentialsTestFieldsSurvive(t *testing.T, full credentialsFullConfig) {
 	for _, secret := range env.Cloud.Secrets() {
 		require.False(t, strings.Contains(string(listed.JSON), secret), "the API shows a secret")
 	}
-	require.NoError(t, argo.REST(ctx, http.MethodPut, credentialsPath(server), listed.JSON, nil))
+	require.NoError(t, argo.REST(ctx, http.MethodPut, pathOfServer(server), listed.JSON, nil))
 	stored("a get-and-update over REST")
 	untidy := strings.Replace(string(listed.JSON), server, server+"/", 1)
-	require.NoError(t, argo.REST(ctx, http.MethodPut, credentialsPath(server), json.RawMessage(untidy), nil))
+	require.NoError(t, argo.REST(ctx, http.MethodPut, pathOfServer(server), json.RawMessage(untidy), nil))
 	stored("an update that spells the server otherwise")
 
 	require.NoError(t, json.Unmarshal([]byte(fleettest.Must(argo.CLI().Run(ctx, "cluster", "get", server, "-o", "json"))(t).Stdout), &reply))

@@ -68,6 +68,6 @@ func TestCredentialsProjectScopedClusterGetsOnlyWhatStockAllowed(t *testing.T) {
 	require.NoError(t, write(http.MethodPost, "/api/v1/clusters", server, `{"awsAuthConfig": {`+stockFields+`}}`))
 	credentialsRemoveLater(t, argo, server)
 	for _, config := range refused {
-		assert.ErrorContains(t, write(http.MethodPut, credentialsPath(server), server, config), project, config)
+		assert.ErrorContains(t, write(http.MethodPut, pathOfServer(server), server, config), project, config)
 	}
 }

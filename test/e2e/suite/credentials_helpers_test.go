@@ -3,16 +3,11 @@ package suite
 import (
 	"context"
 	"fmt"
-	"io"
-	"log"
 	"net/http"
-	"net/http/httputil"
-	"net/url"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
 
 	"github.com/argocd-keyless/argocd-keyless/test/e2e/cloud/aws"
 	"github.com/argocd-keyless/argocd-keyless/test/e2e/cloud/cloudtest"
@@ -46,10 +41,7 @@ func credentialsAccount(t *testing.T, member string) string {
 // URL, and a function that lists the Authorization header of each request.
 func credentialsRecorder(t *testing.T) (server string, received func() []string) {
 	t.Helper()
-	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "https", Host: spoke.Addr})
-	proxy.Transport = fleettest.Must(rest.TransportFor(spoke.Config))(t)
-	proxy.FlushInterval, proxy.ErrorLog = -1, log.New(io.Discard, "", 0)
-
+	proxy := adminProxy(t)
 	var headers emu.Log[string]
 	host := cloudtest.Name("recorder") + ".example"
 	env.Cloud.Front(host, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -73,10 +65,8 @@ func credentialsRegister(t *testing.T, argo *fleet.ArgoCD, name, server, config 
 
 // credentialsRemoveLater spares later tests the cluster's watches and probes.
 func credentialsRemoveLater(t *testing.T, argo *fleet.ArgoCD, server string) {
-	t.Cleanup(func() { _ = argo.REST(context.Background(), http.MethodDelete, credentialsPath(server), nil, nil) })
+	t.Cleanup(func() { _ = argo.REST(context.Background(), http.MethodDelete, pathOfServer(server), nil, nil) })
 }
-
-func credentialsPath(server string) string { return "/api/v1/clusters/" + url.QueryEscape(server) }
 
 // credentialsDeploy creates an app with one ConfigMap for a cluster from credentialsRegister.
 func credentialsDeploy(t *testing.T, argo *fleet.ArgoCD, name string) {

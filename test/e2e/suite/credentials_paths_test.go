@@ -73,32 +73,24 @@ func (h credentialsHub) testEKSThroughProxy(t *testing.T) {
 	proxy.Forward(host, spoke.Addr)
 
 	role := credentialsRole(t, h.trust)
-	h.walk(t, role, "https://"+host, spoke.SecretConfig(credentialsStockAWS(role), fmt.Sprintf(`"proxyUrl": %q`, proxy.ProxyURL())))
+	h.walk(t, role, "https://"+host, spoke.SecretConfig(awsMember(role), fmt.Sprintf(`"proxyUrl": %q`, proxy.ProxyURL())))
 	assert.Equal(t, 3, env.Cloud.AWS.Count(aws.AssumeRole, role), "one each for the controller, the server and the kubeconfig's plugin")
 }
 
 func (h credentialsHub) testGKEByIP(t *testing.T) {
 	t.Parallel()
 	account := credentialsAccount(t, h.principal)
-	h.walk(t, account, fleettest.NewRelay(t, spoke).URL, spoke.SecretConfig(credentialsImpersonate(account)))
+	h.walk(t, account, fleettest.NewRelay(t, spoke).URL, spoke.SecretConfig(gcpMember(account)))
 }
 
 func (h credentialsHub) testGateway(t *testing.T) {
 	t.Parallel()
 	account := credentialsAccount(t, h.principal)
 	link := fleettest.Must(spoke.NewGatewayLink(gateway.Membership{}))(t)
-	h.walk(t, account, link.URL(), "{"+credentialsImpersonate(account)+"}")
+	h.walk(t, account, link.URL(), "{"+gcpMember(account)+"}")
 	for _, request := range env.Cloud.Gateway.Unprefixed() {
 		assert.NotEqual(t, account, request.Caller, "%s lacked the membership's path", request.Path)
 	}
-}
-
-func credentialsStockAWS(role string) string {
-	return fmt.Sprintf(`"awsAuthConfig": {"clusterName": %q, "roleARN": %q}`, spoke.Name, role)
-}
-
-func credentialsImpersonate(account string) string {
-	return fmt.Sprintf(`"gcpAuthConfig": {"impersonateServiceAccount": %q}`, account)
 }
 
 // walk takes an app through its whole life, and finds each request in the audit log as user.

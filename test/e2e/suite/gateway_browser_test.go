@@ -34,7 +34,7 @@ func (g *gatewayRig) startPods(images map[string][]string) {
 		meta := metav1.ObjectMeta{Namespace: g.Name, Name: name, Labels: map[string]string{"app.kubernetes.io/instance": g.Name}}
 		fleettest.Must(spoke.Kubelet.CreatePod(t.Context(), meta, kubelet.Behavior{Commands: commands, Logs: []string{name + " has started"}}))(t)
 	}
-	g.start(fleet.App{}, gatewayConfigMap("unused", "git"))
+	g.start(fleet.App{}, configMap("unused", "git"))
 	fleettest.Eventually(t, "the app's tree to show its pods", func(ctx context.Context) error {
 		var tree json.RawMessage
 		err := g.argo.REST(ctx, http.MethodGet, "/api/v1/applications/"+g.Name+"/resource-tree", nil, &tree)

@@ -59,18 +59,17 @@ func TestOutageHeals(t *testing.T) {
 
 func (g *gatewayRig) surviveOutage(cause string, begin, end func()) {
 	t := g.t
-	manifests := []string{outageService, gatewayConfigMap("edited", "git"), gatewayConfigMap("deleted", "git")}
-	g.deploy(append(manifests, gatewayConfigMap("pruned", "git"))...)
+	manifests := []string{outageService, configMap("edited", "git"), configMap("deleted", "git")}
+	g.deploy(append(manifests, configMap("pruned", "git"))...)
 	before := g.waitForSynced()
-	// Other tests remove CRDs from the shared spoke.
-	lines := func() int { return len(g.logLines("")) - len(g.logLines("Stop watching: X")) }
+	lines := func() int { return len(g.logLines("")) }
 	linesBefore := lines()
 
 	begin()
 	g.waitForStatus("Failed", cause)
 	g.tamper("edited")
 	require.NoError(t, spoke.Client.CoreV1().ConfigMaps(g.Name).Delete(t.Context(), "deleted", metav1.DeleteOptions{}))
-	g.commit(append(manifests, gatewayConfigMap("added", "git"))...)
+	g.commit(append(manifests, configMap("added", "git"))...)
 
 	during := g.refresh()
 	assertUnseen(t, during, cause)
@@ -170,7 +169,7 @@ func TestOutageHoldsASyncThatHasBegun(t *testing.T) {
 func TestOutageHoldsUpAnAppsDeletion(t *testing.T) {
 	t.Parallel()
 	g := newGatewayRig(t, fleet.GatewayOptions{Name: "outage-delete", Unprobed: true})
-	g.start(fleet.App{Automated: true, Cascade: true}, gatewayConfigMap("owned", "git"),
+	g.start(fleet.App{Automated: true, Cascade: true}, configMap("owned", "git"),
 		"{apiVersion: v1, kind: ConfigMap, metadata: {name: hook, annotations: {argocd.argoproj.io/hook: PostDelete}}, data: {value: ran}}")
 	g.waitForSynced()
 	finalizers := fleettest.Must(g.argo.WaitForApp(t.Context(), g.Name, "given the hook's finalizers", func(s fleet.AppStatus) bool {
@@ -196,7 +195,7 @@ func TestOutageAtFirstSyncHeals(t *testing.T) {
 	t.Parallel()
 	g := newGatewayRig(t, fleet.GatewayOptions{Name: "outage-first", Unprobed: true})
 	g.SetMode(gateway.AgentAway)
-	g.start(fleet.App{Automated: true}, gatewayConfigMap("first", "git"))
+	g.start(fleet.App{Automated: true}, configMap("first", "git"))
 	g.waitForStatus("Failed", "cannot connect to agent")
 	g.SetMode(gateway.Up)
 	g.waitForValue("first", "git")
@@ -206,7 +205,7 @@ func TestOutageAtFirstSyncHeals(t *testing.T) {
 func TestOutageOfRightsAtFirstSyncHeals(t *testing.T) {
 	t.Parallel()
 	g := newGatewayRig(t, fleet.GatewayOptions{Name: "outage-rights", Role: "system:basic-user", Unprobed: true})
-	g.start(fleet.App{Automated: true}, gatewayConfigMap("first", "git"))
+	g.start(fleet.App{Automated: true}, configMap("first", "git"))
 	g.waitForStatus("Failed", "cannot list resource")
 	require.NoError(t, spoke.GrantClusterRole(t.Context(), g.Account, fleet.AllNamespaces, "cluster-admin"))
 	g.waitForValue("first", "git")
@@ -225,11 +224,11 @@ func TestOutageLeavesOtherClustersAlone(t *testing.T) {
 		return &gatewayRig{fleettest.Must(argo.NewGatewayCluster(t.Context(), spoke, options))(t), t, argo}
 	}
 	healthy, throttled := rig("outage-healthy"), rig("outage-held")
-	healthy.deploy(gatewayConfigMap("edited", "git"))
+	healthy.deploy(configMap("edited", "git"))
 
 	// The quota lasts for discovery, and then holds the build, which has the cache's lock, for an hour.
 	env.Cloud.Gateway.SetQuota(throttled.Project, 6, gatewayLongWindow)
-	throttled.start(fleet.App{Automated: true}, gatewayConfigMap("never", "git"))
+	throttled.start(fleet.App{Automated: true}, configMap("never", "git"))
 	throttled.waitForStatus("Failed", "429")
 	throttled.refresh()
 	healthy.tamper("edited")

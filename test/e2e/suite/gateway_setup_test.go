@@ -40,10 +40,6 @@ func newGatewayRig(t *testing.T, options fleet.GatewayOptions) *gatewayRig {
 	return g
 }
 
-func gatewayConfigMap(name, value string) string {
-	return fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}, data: {value: %s}}", name, value)
-}
-
 func (g *gatewayRig) commit(manifests ...string) {
 	g.t.Helper()
 	fleettest.Must(env.Git.Commit(map[string]string{g.Name + "/all.yaml": "---\n" + strings.Join(manifests, "\n---\n")}))(g.t)

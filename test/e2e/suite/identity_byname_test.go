@@ -48,6 +48,8 @@ func (h identityHub) testEKSByName(t *testing.T) {
 	_, err := cli.Run(t.Context(), "cluster", "add", cluster.ARN(), "--aws-cluster-name", spoke.Name, asTenant)
 	assert.ErrorContains(t, err, "certificate")
 	assert.NotZero(t, elsewhere.connections.Load())
+	_, err = cli.Run(t.Context(), "cluster", "add", cluster.ARN(), asTenant)
+	assert.ErrorContains(t, err, "To look it up at its cloud, give --by-name")
 	assert.Zero(t, env.Cloud.AWS.Count(aws.DescribeCluster, role))
 
 	added := h.add(t, cli, name, cluster.ARN(), "--by-name", asTenant)
@@ -97,7 +99,7 @@ func (h identityHub) testAKSByName(t *testing.T) {
 		Subscription: "1", ResourceGroup: "prod", Name: name, Viewers: []string{app.ClientID}, FQDN: name + ".hcp.westeurope.azmk8s.io", CAPEM: env.Cloud.CAPEM(),
 	}
 	env.Cloud.Azure.PutCluster(cluster)
-	env.Cloud.Front(cluster.FQDN, identityProxy(t))
+	env.Cloud.Front(cluster.FQDN, spoke.Proxy())
 
 	found, err := identityLookUp(t, h.Session, cluster.ID(), "", `"azureAuthConfig": {`+identityRef(tenant, identityAccount)+"}")
 	require.NoError(t, err)

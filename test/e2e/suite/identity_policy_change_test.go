@@ -47,7 +47,7 @@ func (p identityTenant) testStrict(t *testing.T) {
 func (p identityTenant) testBroken(t *testing.T) {
 	const why = "line 2: a rule has no key"
 	p.setPolicyText(t, "rules:\n"+strings.Replace(p.rule, "servers", "server", 1), why)
-	identityRefused(t, identityCreate(t, p.user, p.idle.cluster("team-a", identityAs(p.account))), why)
+	identityRefused(t, identityCreate(t, p.user, p.idle.cluster("team-a", gcpMember(p.account))), why)
 	p.waitForRefusal(t, p.name, why)
 	assert.Equal(t, 1, strings.Count(fleettest.Must(p.Controller.Log())(t), "so it denies the clusters that it would govern"))
 	p.setPolicy(t, "", p.rule)

@@ -34,10 +34,6 @@ type identityTenant struct {
 	rule            string
 }
 
-func identityAs(account string) string {
-	return fmt.Sprintf(`"gcpAuthConfig": {"impersonateServiceAccount": %q}`, account)
-}
-
 func (h identityHub) testPolicy(t *testing.T) {
 	p := identityTenant{
 		identityHub: h, live: newIdentityRecorder(t), idle: newIdentityRecorder(t), foreign: newIdentityRecorder(t),
@@ -50,9 +46,9 @@ func (h identityHub) testPolicy(t *testing.T) {
 		env.Cloud.Google.AllowImpersonation(google.WorkloadPrincipal(h.Namespace, "pod"), account)
 	}
 
-	identityRefused(t, identityCreate(t, p.user, p.idle.cluster("team-a", identityAs(p.account))), "has no rule for it")
+	identityRefused(t, identityCreate(t, p.user, p.idle.cluster("team-a", gcpMember(p.account))), "has no rule for it")
 	h.setPolicy(t, "", p.rule)
-	cluster := p.live.cluster("team-a", identityAs(p.account))
+	cluster := p.live.cluster("team-a", gcpMember(p.account))
 	cluster["name"], cluster["namespaces"] = p.name, []string{p.name}
 	require.NoError(t, identityCreate(t, p.user, cluster))
 	h.removeLater(t, p.name)
@@ -103,10 +99,10 @@ func identityRefused(t *testing.T, err error, mention string) {
 
 // forbidden maps configs that the rule does not allow to what it lacks for each.
 func (p identityTenant) forbidden() map[string]string {
-	allowed := identityAs(p.account)
+	allowed := gcpMember(p.account)
 	return map[string]string{
 		`"gcpAuthConfig": {}`: "lacks podIdentity",
-		identityAs(p.victim):  "lacks gcpAccounts",
+		gcpMember(p.victim):   "lacks gcpAccounts",
 		fmt.Sprintf(`"gcpAuthConfig": {"impersonateServiceAccount": %q, "delegates": [%q]}`, p.account, p.victim): "lacks gcpAccounts",
 		`"gcpAuthConfig": {` + identityRef(p.Namespace, identityAccount) + "}":                                    "lacks serviceAccounts",
 
@@ -123,12 +119,12 @@ func (p identityTenant) testCreate(t *testing.T) {
 	for config, lacking := range p.forbidden() {
 		identityRefused(t, identityCreate(t, p.user, p.idle.cluster("team-a", config)), lacking)
 	}
-	err := identityCreate(t, p.user, p.foreign.cluster("team-a", identityAs(p.account)))
+	err := identityCreate(t, p.user, p.foreign.cluster("team-a", gcpMember(p.account)))
 	identityRefused(t, err, "lacks servers")
 	if refusal, ok := errors.AsType[*fleet.HTTPError](err); assert.True(t, ok) {
 		assert.Equal(t, http.StatusForbidden, refusal.StatusCode)
 	}
-	identityRefused(t, identityCreate(t, p.user, p.idle.cluster("team-b", identityAs(p.account))), "has no rule for it")
+	identityRefused(t, identityCreate(t, p.user, p.idle.cluster("team-b", gcpMember(p.account))), "has no rule for it")
 
 	// RBAC lets the tenant create this one, though it has no project.
 	disguised := p.foreign.cluster("", `"gcpAuthConfig": {}, "proxyUrl": "http://`+p.foreign.Listener.Addr().String()+`"`)
@@ -143,7 +139,7 @@ func (p identityTenant) testUpdate(t *testing.T, cluster map[string]any) {
 		return changed
 	}
 	put := func(mask string, body map[string]any) error {
-		return p.user.REST(t.Context(), http.MethodPut, identityPath(p.name)+mask, body, nil)
+		return p.user.REST(t.Context(), http.MethodPut, pathOfName(p.name)+mask, body, nil)
 	}
 	for members, lacking := range p.forbidden() {
 		config := json.RawMessage(p.live.config(members))
@@ -172,19 +168,19 @@ func (p identityTenant) testLookUp(t *testing.T) {
 		_, err := identityLookUp(t, p.user, name, project, auth)
 		return err
 	}
-	assert.ErrorContains(t, lookUp(ours, "", identityAs(p.victim)), "permission denied")
-	assert.ErrorContains(t, lookUp(ours, "team-c", identityAs(p.victim)), "permission denied")
+	assert.ErrorContains(t, lookUp(ours, "", gcpMember(p.victim)), "permission denied")
+	assert.ErrorContains(t, lookUp(ours, "team-c", gcpMember(p.victim)), "permission denied")
 	identityRefused(t, lookUp(ours, "team-a", ""), "lacks podIdentity")
-	identityRefused(t, lookUp(ours, "team-a", identityAs(p.victim)), "lacks gcpAccounts")
+	identityRefused(t, lookUp(ours, "team-a", gcpMember(p.victim)), "lacks gcpAccounts")
 	assert.Empty(t, env.Cloud.Google.Calls(ours))
-	identityRefused(t, lookUp(theirs, "team-a", identityAs(p.account)), "lacks servers")
-	assert.NoError(t, lookUp(ours, "team-a", identityAs(p.account)))
+	identityRefused(t, lookUp(theirs, "team-a", gcpMember(p.account)), "lacks servers")
+	assert.NoError(t, lookUp(ours, "team-a", gcpMember(p.account)))
 }
 
 func (p identityTenant) testSecretAndCommands(t *testing.T) {
 	name := cloudtest.Name("declared")
 	require.NoError(t, p.ApplyClusterSecret(t.Context(), fleet.ClusterSecret{
-		Name: name, Server: p.idle.URL, Config: p.idle.config(identityAs(p.victim)), Data: map[string]string{"project": "team-a"},
+		Name: name, Server: p.idle.URL, Config: p.idle.config(gcpMember(p.victim)), Data: map[string]string{"project": "team-a"},
 	}))
 	p.removeLater(t, name)
 	p.waitForRefusal(t, name, "lacks gcpAccounts")

@@ -12,8 +12,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -24,15 +22,6 @@ import (
 	"github.com/argocd-keyless/argocd-keyless/test/e2e/fleet/fleettest"
 )
 
-// identityProxy passes requests to the spoke with the caller's own credential.
-func identityProxy(t *testing.T) http.Handler {
-	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: spoke.CA.Pool(), MinVersion: tls.VersionTLS12}}
-	t.Cleanup(transport.CloseIdleConnections)
-	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "https", Host: spoke.Addr})
-	proxy.Transport, proxy.FlushInterval, proxy.ErrorLog = transport, -1, log.New(io.Discard, "", 0)
-	return proxy
-}
-
 // identityRecorder is a tenant's own server: a working cluster that records what it receives.
 type identityRecorder struct {
 	*httptest.Server
@@ -41,7 +30,7 @@ type identityRecorder struct {
 }
 
 func newIdentityRecorder(t *testing.T) *identityRecorder {
-	r, proxy := &identityRecorder{}, identityProxy(t)
+	r, proxy := &identityRecorder{}, spoke.Proxy()
 	r.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		r.requests.Add(emu.Bearer(request))
 		r.open.Add(1)

@@ -119,11 +119,9 @@ func (h identityHub) add(t *testing.T, cli fleet.CLI, namespace string, args ...
 func (h identityHub) removeLater(t *testing.T, name string) {
 	t.Cleanup(func() {
 		_ = h.DeleteApp(context.Background(), name) // not every cluster has one
-		require.NoError(t, h.REST(context.Background(), http.MethodDelete, identityPath(name), nil, nil))
+		require.NoError(t, h.REST(context.Background(), http.MethodDelete, pathOfName(name), nil, nil))
 	})
 }
-
-func identityPath(cluster string) string { return "/api/v1/clusters/" + cluster + "?id.type=name" }
 
 func identityConfigMap(version string) string {
 	return `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}, "data": {"version": "` + version + `"}}`

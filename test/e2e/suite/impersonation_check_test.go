@@ -87,6 +87,18 @@ func TestImpersonationCheck(t *testing.T) {
 	const in = " in imp-check-limited"
 	assert.ElementsMatch(t, []string{"delete pods" + in, "delete secrets" + in, "delete deployments.apps" + in, "list events" + in, "get pods/log" + in}, checked.Apps[3].Missing)
 
+	require.NoError(t, n.ApplyProject(ctx, "imp-fenced", map[string]any{
+		"destinations": []any{map[string]any{"server": "*", "namespace": "elsewhere"}}, "destinationServiceAccounts": []any{impMapping("*", "*", impAccount)},
+	}))
+	require.NoError(t, n.ApplyApp(ctx, fleet.App{Name: "imp-fenced", Project: "imp-fenced", Path: n.name, ClusterName: impCluster, Namespace: "imp-check-allowed"}))
+	fleettest.Eventually(t, "an app outside its project's destinations to be refused", func(ctx context.Context) error {
+		if result, _ := n.CLI().Run(ctx, "proj", impCheck, "imp-fenced"); !strings.Contains(result.Stdout, "destination is not among those of project") {
+			return errors.New(result.Stdout + result.Stderr)
+		}
+		return nil
+	})
+	require.NoError(t, n.DeleteApp(ctx, "imp-fenced"))
+
 	_, err := n.CLI().Run(ctx, "proj", impCheck, "imp-missing")
 	assert.ErrorContains(t, err, `"imp-missing" not found`)
 	_, err = n.CLI().Run(ctx, "proj", impCheck, n.name, "-o", "xml")
@@ -144,7 +156,7 @@ func TestImpersonationRollout(t *testing.T) {
 	const enabled, enforced, user = "application.sync.impersonation.enabled", "application.sync.impersonation.enforced", "imp-rollout-credential"
 	argo := fleettest.StartArgoCD(t, env, fleet.ArgoCDOptions{Namespace: "imp-rollout", Env: withHubIdentity()})
 	server := fleettest.Must(impRegisterEKS(ctx, argo, "imp-rollout", user))(t)
-	n := impInstallation{argo, server}.bareTenant(t, "imp-rollout", impConfigMap("web", "1"))
+	n := impInstallation{argo, server}.bareTenant(t, "imp-rollout", configMap("web", "1"))
 	require.NoError(t, spoke.GrantClusterRole(ctx, user, n.name, "edit"))
 	mapped := impMapping("*", n.name, impAccount)
 	n.setMappings(mapped)

@@ -25,7 +25,7 @@ func TestImpersonationStory(t *testing.T) {
 			t.Parallel()
 			argo := fleettest.Must(impStart())(t)
 			fleettest.LogsOnFailure(t, argo.Server, argo.Controller)
-			testImpersonationStory(argo.bareTenant(t, name, impConfigMap("web", "1")), cliOf(argo))
+			testImpersonationStory(argo.bareTenant(t, name, configMap("web", "1")), cliOf(argo))
 		})
 	}
 }

@@ -58,7 +58,7 @@ func (n *impTenant) waitUntilGone() {
 // Each of these ways to apply takes another path through gitops-engine and its kubeconfig.
 func TestImpersonationCoversEveryWayToSync(t *testing.T) {
 	const role = "apiVersion: rbac.authorization.k8s.io/v1\nkind: Role\nmetadata: {name: reader}\nrules: [{apiGroups: [''], resources: [pods], verbs: [get]}]"
-	n := newImpTenant(t, "imp-sync", role, impConfigMap("kept", "1"), impConfigMap("pruned", "1"))
+	n := newImpTenant(t, "imp-sync", role, configMap("kept", "1"), configMap("pruned", "1"))
 	n.grant("admin")
 	n.apply(n.app())
 
@@ -68,7 +68,7 @@ func TestImpersonationCoversEveryWayToSync(t *testing.T) {
 		n.audited(mark, request, false)
 	}
 	for option, request := range map[string]string{"Validate=true": "patch configmaps", "ServerSideApply=true": "patch configmaps", "Replace=true": "update configmaps"} {
-		n.commit(impConfigMap("kept", option))
+		n.commit(configMap("kept", option))
 		fleettest.Must(n.RefreshApp(t.Context(), n.name))(t)
 		since := time.Now()
 		n.mustSync(option)
@@ -77,7 +77,7 @@ func TestImpersonationCoversEveryWayToSync(t *testing.T) {
 	assert.Equal(t, "pruned", n.audited(mark, "delete configmaps", false).Name)
 
 	mark = time.Now()
-	n.commit(impConfigMap("kept", "2"), impConfigMap("hook", "1", "argocd.argoproj.io/hook: PreSync", "argocd.argoproj.io/hook-delete-policy: HookSucceeded"))
+	n.commit(configMap("kept", "2"), configMap("hook", "1", "argocd.argoproj.io/hook: PreSync", "argocd.argoproj.io/hook-delete-policy: HookSucceeded"))
 	fleettest.Must(n.RefreshApp(t.Context(), n.name))(t)
 	n.mustSync()
 	assert.Equal(t, "hook", n.audited(mark, "create configmaps", false).Name)
@@ -87,7 +87,7 @@ func TestImpersonationCoversEveryWayToSync(t *testing.T) {
 
 func TestImpersonationCoversServerSideDiff(t *testing.T) {
 	const account = "apiVersion: v1\nkind: ServiceAccount\nmetadata: {name: web}"
-	n := newImpTenant(t, "imp-diff", impConfigMap("web", "1"), account)
+	n := newImpTenant(t, "imp-diff", configMap("web", "1"), account)
 	ctx := t.Context()
 	require.NoError(t, spoke.GrantRules(ctx, n.account, n.name, impRule("configmaps", "*"), impRule("serviceaccounts", "get", "create")))
 	app := n.app()
@@ -118,7 +118,7 @@ func TestImpersonationCoversServerSideDiff(t *testing.T) {
 }
 
 func TestImpersonationCoversDeletionAndPostDeleteHooks(t *testing.T) {
-	n := newImpTenant(t, "imp-delete", impConfigMap("web", "1"), impPostDeleteHook)
+	n := newImpTenant(t, "imp-delete", configMap("web", "1"), impPostDeleteHook)
 	ctx := t.Context()
 	require.NoError(t, spoke.GrantRules(ctx, n.account, n.name, impRule("configmaps", "get", "create", "patch")))
 	app := n.app()
@@ -148,7 +148,7 @@ func TestImpersonationCoversDeletionAndPostDeleteHooks(t *testing.T) {
 func TestImpersonationDeletionFailsClosed(t *testing.T) {
 	t.Parallel()
 	stuck := func(t *testing.T, name string, manifests ...string) (*impTenant, string) {
-		n := newImpTenant(t, name, append(manifests, impConfigMap("web", "1"))...)
+		n := newImpTenant(t, name, append(manifests, configMap("web", "1"))...)
 		n.grant("edit")
 		app := n.app()
 		app.Cascade = true
@@ -188,7 +188,7 @@ func TestImpersonationDeletionFailsClosed(t *testing.T) {
 		assert.True(t, n.hasConfigMap("web"))
 	})
 	t.Run("an app that deployed nothing needs no account", func(t *testing.T) {
-		n := newImpTenant(t, "imp-empty", impConfigMap("web", "1"))
+		n := newImpTenant(t, "imp-empty", configMap("web", "1"))
 		n.setMappings()
 		app := n.app()
 		app.Cascade = true
@@ -198,7 +198,7 @@ func TestImpersonationDeletionFailsClosed(t *testing.T) {
 }
 
 func TestImpersonationDeniedToTheCredential(t *testing.T) {
-	n := newImpTenant(t, "imp-denied", impConfigMap("web", "1"))
+	n := newImpTenant(t, "imp-denied", configMap("web", "1"))
 	// The account has the rights, but the shipped role does not name it.
 	n.account = fleet.ServiceAccountUser(n.name, "unlisted")
 	n.grant("edit")

@@ -100,7 +100,7 @@ func TestImpersonationWithEachCredential(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			n := newImpTenant(t, name, impConfigMap("web", "1"))
+			n := newImpTenant(t, name, configMap("web", "1"))
 			entry := fleet.ClusterSecret{Name: name, Server: fleettest.NewRelay(t, spoke).URL}
 			if name == "imp-google" {
 				entry.Server = fleettest.Must(spoke.NewGatewayLink(gateway.Membership{}))(t).URL()
@@ -116,7 +116,7 @@ func TestImpersonationWithEachCredential(t *testing.T) {
 }
 
 func TestImpersonationCheckNoticesAProxyThatDropsIt(t *testing.T) {
-	n := newImpTenant(t, "imp-dropped", impConfigMap("web", "1"))
+	n := newImpTenant(t, "imp-dropped", configMap("web", "1"))
 	ctx := t.Context()
 	proxy := httptest.NewTLSServer(&httputil.ReverseProxy{
 		Transport: fleettest.Must(rest.TransportFor(rest.AnonymousClientConfig(spoke.Config)))(t),
@@ -145,7 +145,7 @@ func TestImpersonationCheckNoticesAProxyThatDropsIt(t *testing.T) {
 }
 
 func TestImpersonationInCluster(t *testing.T) {
-	n := newImpTenant(t, "imp-local", impConfigMap("web", "1"))
+	n := newImpTenant(t, "imp-local", configMap("web", "1"))
 	n.cluster, n.credential = env.Hub, fleet.ServiceAccountUser(impNamespace, string(fleet.Controller))
 	require.NoError(t, env.Hub.CreateNamespace(t.Context(), n.name))
 	n.since = time.Now()

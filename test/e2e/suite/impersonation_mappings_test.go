@@ -59,7 +59,7 @@ func TestImpersonationOverlayInTheManual(t *testing.T) {
 }
 
 func TestImpersonationInheritsFromGlobalProjects(t *testing.T) {
-	n := newImpTenant(t, "imp-heir", impConfigMap("web", "1"))
+	n := newImpTenant(t, "imp-heir", configMap("web", "1"))
 	ctx := t.Context()
 	own, inherited := n.account, fleet.ServiceAccountUser("imp-platform", impAccount)
 	setGlobal := func(account string) {
@@ -91,7 +91,7 @@ func TestImpersonationInheritsFromGlobalProjects(t *testing.T) {
 }
 
 func TestImpersonationMappingThatHoldsAClusterName(t *testing.T) {
-	n := newImpTenant(t, "imp-by-name", impConfigMap("web", "1"))
+	n := newImpTenant(t, "imp-by-name", configMap("web", "1"))
 	n.setMappings(impMapping(impCluster, n.name, impAccount))
 	n.apply(n.app())
 	phase, message := n.sync()

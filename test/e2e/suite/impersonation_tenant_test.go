@@ -55,10 +55,6 @@ func impMapping(server, namespace, account string) map[string]any {
 	return map[string]any{"server": server, "namespace": namespace, "defaultServiceAccount": account}
 }
 
-func impConfigMap(name, value string, annotations ...string) string {
-	return fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: %s, annotations: {%s}}\ndata: {value: %q}", name, strings.Join(annotations, ", "), value)
-}
-
 func (n *impTenant) commit(manifests ...string) {
 	fleettest.Must(env.Git.Commit(map[string]string{n.name + "/all.yaml": strings.Join(manifests, "\n---\n") + "\n"}))(n.t)
 }

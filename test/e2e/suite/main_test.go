@@ -47,7 +47,7 @@ func TestMain(m *testing.M) {
 }
 
 func startFleet() (err error) {
-	env, err = fleet.Start(context.Background(), fleet.Options{Spokes: []string{"spoke"}, KeepFiles: os.Getenv("KEYLESS_KEEP") != ""})
+	env, err = fleet.Start(context.Background(), fleet.Options{Spokes: []string{"spoke"}})
 	if err != nil {
 		return err
 	}

@@ -5,8 +5,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"net/http/httputil"
-	"net/url"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -19,7 +17,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/argocd-keyless/argocd-keyless/test/e2e/fleet"
@@ -171,8 +168,7 @@ func TestRegistrarChecksThatItsTokenIsAccepted(t *testing.T) {
 	// Like Rancher's, this proxy decides for itself which tokens are good.
 	var accepts atomic.Value
 	accepts.Store(func(token string) bool { return token == "proxy-token" })
-	backend := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "https", Host: spoke.Addr})
-	backend.Transport = fleettest.Must(rest.TransportFor(spoke.Config))(t)
+	backend := adminProxy(t)
 	env.Cloud.Front("reg-proxy.example", http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if !accepts.Load().(func(string) bool)(strings.TrimPrefix(request.Header.Get("Authorization"), "Bearer ")) {
 			w.WriteHeader(http.StatusUnauthorized)

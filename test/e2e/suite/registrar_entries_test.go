@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -106,6 +107,8 @@ func TestRegistrarLeavesOthersEntriesAlone(t *testing.T) {
 	r.requireNoEntry("same-server")
 	r.requireNoEntry("same-name")
 	assert.Zero(t, relay.Accepted())
+	_, err := spoke.Client.CoreV1().ServiceAccounts("kube-system").Get(t.Context(), r.account("same-secret"), metav1.GetOptions{})
+	assert.True(t, apierrors.IsNotFound(err), "an account that no entry records is left behind (%v)", err)
 
 	// Nor does an entry move onto a server that is taken.
 	own, entry := r.register("mover")

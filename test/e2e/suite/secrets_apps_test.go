@@ -2,6 +2,7 @@ package suite
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -25,7 +26,7 @@ func TestSecretsAppsReachAClusterByEitherSpelling(t *testing.T) {
 	typedServer, typedName := " "+relay.URL+"/\n", name+"\n"
 	config := "bearerToken: " + secretsToken(t, name) + "\ntlsClientConfig:\n  insecure: 'false'\n  caData: |\n    " +
 		strings.ReplaceAll(string(spoke.CAPEM), "\n", "\n    ")
-	secretsApply(t, argo, fleet.ClusterSecret{Name: name, Server: typedServer, Config: config, Data: map[string]string{"name": typedName, "namespaces": name}})
+	applySecrets(t, argo, fleet.ClusterSecret{Name: name, Server: typedServer, Config: config, Data: map[string]string{"name": typedName, "namespaces": name}})
 	secretsAwaitOwner(t, argo, relay.URL, name)
 
 	apps := []fleet.App{{Server: typedServer}, {Server: relay.URL}, {ClusterName: typedName}, {ClusterName: name}}
@@ -56,7 +57,7 @@ func TestSecretsWithOneServer(t *testing.T) {
 	const first, second, third = "secrets-twin-a", "secrets-twin-b", "secrets-twin-c"
 	argo, relay := secretsArgoCD(t), fleettest.NewRelay(t, spoke)
 	for _, name := range []string{first, second, third} {
-		secretsApply(t, argo, fleet.ClusterSecret{Name: name, Server: relay.URL, Config: secretsTokenConfig(secretsToken(t, name)), Data: map[string]string{"namespaces": first}})
+		applySecrets(t, argo, fleet.ClusterSecret{Name: name, Server: relay.URL, Config: secretsTokenConfig(secretsToken(t, name)), Data: map[string]string{"namespaces": first}})
 	}
 	watchedAs := func(since time.Time, name string) {
 		fleettest.WaitForAudit(t, spoke, since, name+" to cache ConfigMaps", func(e fleet.AuditEvent) bool {
@@ -72,6 +73,19 @@ func TestSecretsWithOneServer(t *testing.T) {
 	secretsCommit(t, first)
 	require.NoError(t, argo.ApplyApp(t.Context(), fleet.App{Name: first, Server: relay.URL, Namespace: first}))
 	watchedAs(mark, first)
+
+	// A shadowed Secret's name leads to the server too.
+	require.NoError(t, argo.ApplyApp(t.Context(), fleet.App{Name: second, Path: first, ClusterName: second, Namespace: first}))
+	fleettest.Eventually(t, "both apps to count", func(ctx context.Context) error {
+		if access, err := argo.Access(ctx, relay.URL); err != nil || access.ApplicationsCount == 2 {
+			return err
+		}
+		return errors.New("they do not")
+	})
+	var listed json.RawMessage
+	require.NoError(t, argo.REST(t.Context(), http.MethodPost, "/api/v1/keyless/ListClusterAccounts", map[string]string{"server": relay.URL}, &listed))
+	require.Contains(t, string(listed), "/"+second)
+	require.NoError(t, argo.DeleteApp(t.Context(), second))
 
 	diagnosed, _ := argo.CLI().Run(t.Context(), "cluster", "diagnose", third)
 	require.Equal(t, 1, diagnosed.ExitCode)
@@ -116,7 +130,7 @@ func TestSecretsInAnApplicationSet(t *testing.T) {
 	argo := secretsArgoCD(t)
 	labels := map[string]string{"set": "secrets"}
 	a, b := fleettest.NewRelay(t, spoke).URL, fleettest.NewRelay(t, spoke).URL
-	secretsApply(t, argo,
+	applySecrets(t, argo,
 		fleet.ClusterSecret{Name: "set-sloppy", Server: a + "/\n", Config: "{'bearerToken': 'a',}", Labels: labels, Data: map[string]string{"name": " set-sloppy\n"}},
 		fleet.ClusterSecret{Name: "set-broken", Server: b, Config: `{"bearerToken": "cut`, Labels: labels},
 		fleet.ClusterSecret{Name: "set-twin", Server: b, Config: `{"bearerToken": "b"}`, Labels: labels},

@@ -25,7 +25,7 @@ func TestSecretsKeepWhatAnEditDoesNotChange(t *testing.T) {
 	const name = "secrets-edit"
 	argo, relay, token := secretsArgoCD(t), fleettest.NewRelay(t, spoke), secretsToken(t, name)
 	config := "// ours\n" + spoke.SecretConfig(fmt.Sprintf(`"bearerToken": %q`, token), `"owner": {"team": "a"}`)
-	secretsApply(t, argo, fleet.ClusterSecret{Name: name, Server: relay.URL + "\n", Config: config, Data: map[string]string{"ticket": "12"}})
+	applySecrets(t, argo, fleet.ClusterSecret{Name: name, Server: relay.URL + "\n", Config: config, Data: map[string]string{"ticket": "12"}})
 	secretsAwaitOwner(t, argo, relay.URL, name)
 
 	want := secretsStored(t, argo, name)
@@ -50,7 +50,7 @@ func TestSecretsThatAreBrokenLoseNothing(t *testing.T) {
 	t.Parallel()
 	const name, config = "secrets-repair", `{"bearerToken": "cut`
 	argo, relay := secretsArgoCD(t), fleettest.NewRelay(t, spoke)
-	secretsApply(t, argo, fleet.ClusterSecret{Name: name, Server: relay.URL, Config: config})
+	applySecrets(t, argo, fleet.ClusterSecret{Name: name, Server: relay.URL, Config: config})
 	secretsAwaitOwner(t, argo, relay.URL, name)
 	want := secretsStored(t, argo, name)
 
@@ -77,7 +77,7 @@ func TestSecretsWithNoServerCanBeShownAndRemoved(t *testing.T) {
 	t.Parallel()
 	const name, other = "secrets-empty", "secrets-empty-too"
 	argo := secretsArgoCD(t)
-	secretsApply(t, argo, fleet.ClusterSecret{Name: name, Data: map[string]string{"name": ""}}, fleet.ClusterSecret{Name: other})
+	applySecrets(t, argo, fleet.ClusterSecret{Name: name, Data: map[string]string{"name": ""}}, fleet.ClusterSecret{Name: other})
 	fleettest.Must(argo.WaitForCluster(t.Context(), other, ""))(t)
 
 	shown := fleettest.Must(argo.CLI().Run(t.Context(), "cluster", "get", name))(t)

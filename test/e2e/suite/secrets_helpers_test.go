@@ -41,15 +41,6 @@ func secretsTokenConfig(token string) string {
 	return spoke.SecretConfig(fmt.Sprintf(`"bearerToken": %q`, token))
 }
 
-// secretsApply stores Secrets until the test ends.
-func secretsApply(t *testing.T, argo *fleet.ArgoCD, secrets ...fleet.ClusterSecret) {
-	t.Helper()
-	for _, secret := range secrets {
-		require.NoError(t, argo.ApplyClusterSecret(t.Context(), secret))
-		t.Cleanup(func() { _ = argo.DeleteClusterSecret(context.Background(), secret.Name) })
-	}
-}
-
 func secretsStored(t *testing.T, argo *fleet.ArgoCD, name string) map[string]string {
 	t.Helper()
 	secret := fleettest.Must(env.Hub.Client.CoreV1().Secrets(argo.Namespace).Get(t.Context(), name, metav1.GetOptions{}))(t)
@@ -72,7 +63,7 @@ func secretsAwaitOwner(t *testing.T, argo *fleet.ArgoCD, server, name string) {
 	t.Helper()
 	fleettest.Eventually(t, name+" to have its server", func(ctx context.Context) error {
 		var got struct{ Name string }
-		if err := argo.REST(ctx, http.MethodGet, "/api/v1/clusters/"+url.QueryEscape(server), nil, &got); err != nil || got.Name == name {
+		if err := argo.REST(ctx, http.MethodGet, pathOfServer(server), nil, &got); err != nil || got.Name == name {
 			return err
 		}
 		return fmt.Errorf("it belongs to %s", got.Name)
@@ -82,5 +73,5 @@ func secretsAwaitOwner(t *testing.T, argo *fleet.ArgoCD, server, name string) {
 // secretsCommit adds a ConfigMap of that name to git, in a folder of that name.
 func secretsCommit(t *testing.T, name string) {
 	t.Helper()
-	fleettest.Must(env.Git.Commit(map[string]string{name + "/map.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: " + name + "}\n"}))(t)
+	fleettest.Must(env.Git.Commit(map[string]string{name + "/map.yaml": configMap(name, "git")}))(t)
 }

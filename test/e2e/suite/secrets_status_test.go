@@ -33,7 +33,7 @@ func secretsCheckRows(t *testing.T, argo *fleet.ArgoCD, rows map[string]secretsR
 		if row.server == "" {
 			row.server = fleettest.NewRelay(t, spoke).URL
 		}
-		secretsApply(t, argo, fleet.ClusterSecret{Name: "row-" + name, Server: row.server, Config: row.config})
+		applySecrets(t, argo, fleet.ClusterSecret{Name: "row-" + name, Server: row.server, Config: row.config})
 	}
 	for name, row := range rows {
 		fleettest.Eventually(t, "the status of "+name, func(ctx context.Context) error {

@@ -1,10 +1,11 @@
 package suite
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"net/url"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -18,7 +19,7 @@ import (
 func TestAddingAndUpdatingAClusterRunTheChecks(t *testing.T) {
 	t.Parallel()
 	ctx, argo, server := t.Context(), probingArgoCD(t), fleettest.NewRelay(t, spoke).URL
-	path := "/api/v1/clusters/" + url.QueryEscape(server)
+	path := pathOfServer(server)
 	save := func(method, path string, members ...string) (fleet.Access, error) {
 		var saved struct{ Info fleet.Access }
 		err := argo.REST(ctx, method, path, map[string]any{"name": "added", "server": server, "config": json.RawMessage(spoke.SecretConfig(members...))}, &saved)
@@ -50,6 +51,53 @@ func TestAddingAndUpdatingAClusterRunTheChecks(t *testing.T) {
 	require.NoError(t, argo.REST(ctx, http.MethodDelete, path, nil, nil))
 }
 
+func TestTheRightToUpdateOneClusterCreatesNoOther(t *testing.T) {
+	t.Parallel()
+	ctx, argo := t.Context(), probingArgoCD(t)
+	own, other := fleettest.NewRelay(t, spoke), fleettest.NewRelay(t, spoke)
+	_, member := statusAccount(t, "updater", statusReadAll)
+	applySecrets(t, argo, fleet.ClusterSecret{Name: "updated", Server: own.URL, Config: spoke.SecretConfig(member)})
+	statusHealthy(t, argo, own.URL)
+	user := fleettest.Must(argo.AddAccount(ctx, "updater", "p, updater, clusters, update, "+own.URL+", allow"))(t)
+	put := func(server string) error {
+		return user.REST(ctx, http.MethodPut, pathOfName("updated"), map[string]any{"name": "updated", "server": server, "config": json.RawMessage(spoke.SecretConfig(member))}, nil)
+	}
+	require.NoError(t, put(own.URL))
+	require.ErrorContains(t, put(other.URL), "permission denied")
+	assert.Zero(t, other.Accepted())
+}
+
+// It runs alone, since it takes every slot for diagnoses.
+func TestDiagnosesThatHangHoldUpNoSave(t *testing.T) {
+	const slots = 32
+	argo, hung := probingArgoCD(t), fleettest.NewRelay(t, spoke)
+	_, member := statusAccount(t, "saver", statusReadAll)
+	require.NoError(t, hung.Set(fleet.Hang))
+	applySecrets(t, argo, fleet.ClusterSecret{
+		Name: "hung", Server: hung.URL, Config: spoke.SecretConfig(member), Annotations: map[string]string{"argocd-keyless/probe-enabled": "false"},
+	})
+	fleettest.Must(argo.WaitForCluster(t.Context(), "hung", "Unknown"))(t)
+	var answered atomic.Int32
+	for range slots {
+		go func() {
+			_, _ = diagnoseOverREST(t.Context(), argo.Session, "hung")
+			answered.Add(1)
+		}()
+	}
+	fleettest.Eventually(t, "argocd-server and the controller to wait in every slot", func(context.Context) error {
+		if open := hung.Accepted(); open < 2*slots {
+			return fmt.Errorf("%d connections", open)
+		}
+		return nil
+	})
+
+	server := fleettest.NewRelay(t, spoke).URL
+	credentialsRemoveLater(t, argo, server)
+	require.NoError(t, argo.REST(t.Context(), http.MethodPost, "/api/v1/clusters",
+		map[string]any{"name": "saved", "server": server, "config": json.RawMessage(spoke.SecretConfig(member))}, nil))
+	assert.Zero(t, answered.Load())
+}
+
 func TestDiagnoseObeysRBACAndPrintsJSON(t *testing.T) {
 	t.Parallel()
 	ctx, argo, server := t.Context(), probingArgoCD(t), fleettest.NewRelay(t, spoke).URL
@@ -57,7 +105,7 @@ func TestDiagnoseObeysRBACAndPrintsJSON(t *testing.T) {
 	var stored struct{ BearerToken string }
 	require.NoError(t, json.Unmarshal([]byte("{"+member+"}"), &stored))
 	plugin := statusPlugin(t, fmt.Sprintf(`echo '{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","status":{"token":%q}}'`, stored.BearerToken))
-	statusRegister(t, argo, fleet.ClusterSecret{Name: "plugin", Server: server, Config: spoke.SecretConfig(plugin)})
+	applySecrets(t, argo, fleet.ClusterSecret{Name: "plugin", Server: server, Config: spoke.SecretConfig(plugin)})
 	assert.Equal(t, "exec", statusHealthy(t, argo, server).Report.Provider)
 
 	reader := fleettest.Must(argo.AddAccount(ctx, "reader", "p, reader, clusters, get, "+server+", allow"))(t)

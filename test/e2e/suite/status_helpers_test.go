@@ -51,13 +51,6 @@ func statusAccount(t *testing.T, name string, rules ...rbacv1.PolicyRule) (user,
 	return user, fmt.Sprintf(`"bearerToken": %q`, fleettest.Must(spoke.ServiceAccountToken(t.Context(), "default", name))(t))
 }
 
-// statusRegister adds a cluster for the length of the test.
-func statusRegister(t *testing.T, argo *fleet.ArgoCD, entry fleet.ClusterSecret) {
-	t.Helper()
-	require.NoError(t, argo.ApplyClusterSecret(t.Context(), entry))
-	t.Cleanup(func() { _ = argo.DeleteClusterSecret(context.Background(), entry.Name) })
-}
-
 func statusHealthy(t *testing.T, argo *fleet.ArgoCD, server string) fleet.Access {
 	t.Helper()
 	access := fleettest.Must(argo.WaitForReason(t.Context(), server, ""))(t)

@@ -5,12 +5,8 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
-	"log"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"strings"
 	"testing"
 
@@ -60,7 +56,7 @@ func TestStatusFollowsAnIdleClusterFromItsSecretToItsRemoval(t *testing.T) {
 	t.Parallel()
 	ctx, argo, relay := t.Context(), probingArgoCD(t), fleettest.NewRelay(t, spoke)
 	user, member := statusAccount(t, "idle", statusReadAll)
-	statusRegister(t, argo, fleet.ClusterSecret{Name: "idle", Server: relay.URL, Config: spoke.SecretConfig(member)})
+	applySecrets(t, argo, fleet.ClusterSecret{Name: "idle", Server: relay.URL, Config: spoke.SecretConfig(member)})
 
 	access := statusHealthy(t, argo, relay.URL)
 	assert.Equal(t, "1.31", access.ServerVersion)
@@ -117,7 +113,7 @@ func TestStatusOfAClusterWithAnApp(t *testing.T) {
 	ctx, argo, relay := t.Context(), probingArgoCD(t), fleettest.NewRelay(t, spoke)
 	_, member := statusAccount(t, "busy", rbacv1.PolicyRule{APIGroups: []string{"*"}, Resources: []string{"*"}, Verbs: []string{"*"}})
 	// With this interval, only a failing watch can cause a second probe.
-	statusRegister(t, argo, fleet.ClusterSecret{
+	applySecrets(t, argo, fleet.ClusterSecret{
 		Name: "busy", Server: relay.URL, Config: spoke.SecretConfig(member),
 		Annotations: map[string]string{"argocd-keyless/probe-interval": "1h"},
 		Labels:      map[string]string{"argocd.argoproj.io/auto-label-cluster-info": "true"},
@@ -196,7 +192,7 @@ func TestStatusShowsAFailedCacheBehindAGoodProbe(t *testing.T) {
 	require.NoError(t, spoke.CreateNamespace(ctx, namespace))
 	_, member := statusAccount(t, "cache", statusReadAll)
 	front := statusBreakingFront(t, "/api/v1/namespaces/"+namespace+"/podtemplates")
-	statusRegister(t, argo, fleet.ClusterSecret{Name: "cache", Server: front, Config: spoke.SecretConfig(member), Data: map[string]string{"namespaces": namespace}})
+	applySecrets(t, argo, fleet.ClusterSecret{Name: "cache", Server: front, Config: spoke.SecretConfig(member), Data: map[string]string{"namespaces": namespace}})
 	statusHealthy(t, argo, front)
 
 	revision := fleettest.Must(env.Git.Commit(map[string]string{"status-cache/map.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: status-cache}"}))(t)
@@ -210,9 +206,7 @@ func TestStatusShowsAFailedCacheBehindAGoodProbe(t *testing.T) {
 
 // statusBreakingFront is an address of the spoke at which one path fails, as with a broken conversion webhook.
 func statusBreakingFront(t *testing.T, path string) string {
-	proxy := httputil.NewSingleHostReverseProxy(fleettest.Must(url.Parse(spoke.URL))(t))
-	proxy.Transport, proxy.FlushInterval = &http.Transport{TLSClientConfig: &tls.Config{RootCAs: spoke.CA.Pool()}}, -1
-	proxy.ErrorLog = log.New(io.Discard, "", 0)
+	proxy := spoke.Proxy()
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == path {
 			http.Error(w, "conversion webhook failed", http.StatusInternalServerError)

@@ -33,7 +33,7 @@ import (
 )
 
 func statusEKS(role string) string {
-	return spoke.SecretConfig(fmt.Sprintf(`"awsAuthConfig": {"clusterName": "spoke", "roleARN": %q}`, role))
+	return spoke.SecretConfig(awsMember(role))
 }
 
 func statusTLS(t *testing.T, fields map[string]any, members ...string) string {
@@ -154,7 +154,7 @@ func TestStatusNamesEachCauseAndItsFix(t *testing.T) {
 			relay := fleettest.NewRelay(t, spoke)
 			e := entry{Name: strings.ToLower(string(reason)), Server: relay.URL, Config: spoke.SecretConfig(token)}
 			test.arrange(t, &e, relay)
-			statusRegister(t, argo, e)
+			applySecrets(t, argo, e)
 			stage := statusFailed(t, argo, e.Server, reason, test.words...).Report.Failure.Stage
 
 			reply := fleettest.Must(diagnoseOverREST(t.Context(), argo.Session, e.Name))(t)
@@ -169,7 +169,7 @@ func TestStatusNamesEachCauseAndItsFix(t *testing.T) {
 func TestStatusWarnsBeforeACredentialEnds(t *testing.T) {
 	t.Parallel()
 	argo, relay := probingArgoCD(t), fleettest.NewRelay(t, spoke)
-	statusRegister(t, argo, fleet.ClusterSecret{Name: "ending", Server: relay.URL, Config: statusClientCertificate(t, "status-ending", -1000*time.Hour, 48*time.Hour)})
+	applySecrets(t, argo, fleet.ClusterSecret{Name: "ending", Server: relay.URL, Config: statusClientCertificate(t, "status-ending", -1000*time.Hour, 48*time.Hour)})
 
 	access := statusHealthy(t, argo, relay.URL)
 	assert.Equal(t, "certificate", access.Report.Provider)
@@ -190,7 +190,7 @@ func TestStatusWarnsBeforeATokenEnds(t *testing.T) {
 		backend.ServeHTTP(w, request)
 	}))
 	argo, server := probingArgoCD(t), "https://status-token.example"
-	statusRegister(t, argo, fleet.ClusterSecret{Name: "ending-token", Server: server, Config: "{" + statusJWT(-1000*time.Hour, 48*time.Hour) + "}"})
+	applySecrets(t, argo, fleet.ClusterSecret{Name: "ending-token", Server: server, Config: "{" + statusJWT(-1000*time.Hour, 48*time.Hour) + "}"})
 
 	report := statusHealthy(t, argo, server).Report
 	require.Len(t, report.Warnings, 1)
@@ -207,8 +207,8 @@ func TestDiagnoseShowsAControllerWithoutTheIdentity(t *testing.T) {
 	cloud.AWS.MapIdentity("spoke", role, "status-deployer")
 	require.NoError(t, spoke.GrantRules(ctx, "status-deployer", fleet.AllNamespaces, statusReadAll))
 	eks, gke := fleettest.NewRelay(t, spoke).URL, fleettest.NewRelay(t, spoke).URL
-	statusRegister(t, argo, fleet.ClusterSecret{Name: "eks", Server: eks, Config: statusEKS(role)})
-	statusRegister(t, argo, fleet.ClusterSecret{Name: "gke", Server: gke, Config: spoke.SecretConfig(`"gcpAuthConfig": {}`)})
+	applySecrets(t, argo, fleet.ClusterSecret{Name: "eks", Server: eks, Config: statusEKS(role)})
+	applySecrets(t, argo, fleet.ClusterSecret{Name: "gke", Server: gke, Config: spoke.SecretConfig(`"gcpAuthConfig": {}`)})
 
 	statusFailed(t, argo, eks, diagnosis.NoCloudIdentity, "no AWS identity", "eks.amazonaws.com/role-arn")
 	statusFailed(t, argo, gke, diagnosis.NoCloudIdentity, "Google")

@@ -4,7 +4,6 @@ package fleettest
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"testing"
 	"time"
@@ -14,15 +13,11 @@ import (
 
 const logLinesOnFailure = 25
 
-// Start starts a fleet that stops with the test. With KEYLESS_KEEP set, its files stay.
+// Start starts a fleet that stops with the test.
 func Start(t testing.TB, options fleet.Options) *fleet.Fleet {
 	t.Helper()
-	options.KeepFiles = options.KeepFiles || os.Getenv("KEYLESS_KEEP") != ""
 	f := Must(fleet.Start(t.Context(), options))(t)
 	t.Cleanup(func() {
-		if options.KeepFiles {
-			t.Logf("the fleet's files are in %s", f.Dir)
-		}
 		if err := f.Stop(); err != nil {
 			t.Errorf("stopping the fleet: %v", err)
 		}

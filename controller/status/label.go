@@ -1,0 +1,29 @@
+package status
+
+import (
+	"github.com/argoproj/argo-cd/v2/common"
+	"github.com/argoproj/argo-cd/v2/pkg/apis/application/v1alpha1"
+	log "github.com/sirupsen/logrus"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/argocd-keyless/argocd-keyless/controller/clusterdb"
+)
+
+// labelWithVersion keeps upstream's opt-in label, by which ApplicationSets select clusters.
+func (k *keeper) labelWithVersion(entry *v1alpha1.Cluster, version string) {
+	wanted := func(labels map[string]string) bool {
+		return version != "" && labels[common.LabelKeyAutoLabelClusterInfo] == "true" && labels[common.LabelKeyClusterKubernetesVersion] != version
+	}
+	if !wanted(entry.Labels) {
+		return
+	}
+	// Not UpdateCluster, which lists every Secret again after each write.
+	secret, err := clusterdb.SecretToChange(k.ctx, k.Settings, entry.Server, entry.ID)
+	if err == nil && wanted(secret.Labels) {
+		secret.Labels[common.LabelKeyClusterKubernetesVersion] = version
+		_, err = k.Client.CoreV1().Secrets(secret.Namespace).Update(k.ctx, secret, metav1.UpdateOptions{})
+	}
+	if err != nil {
+		log.WithField("cluster", entry.Name).Warnf("Cannot label the cluster with its version: %v", err)
+	}
+}
