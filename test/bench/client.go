@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"os"
+	"runtime/pprof"
 	"slices"
 	"syscall"
 	"testing"
@@ -21,6 +22,14 @@ import (
 // cpuUsed is what a child reports of its requests.
 type cpuUsed struct{ Own, Children time.Duration }
 
+func (u cpuUsed) total() time.Duration { return u.Own + u.Children }
+
+type firstRequests struct {
+	Clusters []v1alpha1.Cluster
+	// Profile is the file for a CPU profile, if one is wanted.
+	Profile string
+}
+
 func cpuOf(who int) time.Duration {
 	var usage syscall.Rusage
 	_ = syscall.Getrusage(who, &usage)
@@ -29,12 +38,22 @@ func cpuOf(who int) time.Duration {
 
 // makeFirstRequests asks each cluster for its version, by the way that Argo CD takes.
 func makeFirstRequests() error {
-	var clusters []v1alpha1.Cluster
-	if err := json.NewDecoder(os.Stdin).Decode(&clusters); err != nil {
+	var work firstRequests
+	if err := json.NewDecoder(os.Stdin).Decode(&work); err != nil {
 		return err
 	}
+	if work.Profile != "" {
+		file, err := os.Create(work.Profile)
+		if err != nil {
+			return err
+		}
+		if err := pprof.StartCPUProfile(file); err != nil {
+			return err
+		}
+		defer pprof.StopCPUProfile()
+	}
 	before := cpuOf(syscall.RUSAGE_SELF)
-	for _, cluster := range clusters {
+	for _, cluster := range work.Clusters {
 		config, err := cluster.RESTConfig()
 		if err != nil {
 			return err

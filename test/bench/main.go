@@ -53,7 +53,7 @@ func runBenchmark() (err error) {
 	only := flag.String("only", strings.Join(names, ","), "the parts to run")
 	flag.BoolVar(&b.skipStock, "skip-stock", false, "measure our build alone")
 	flag.BoolVar(&b.skipApps, "skip-apps", false, "leave out the scale runs with thousands of apps")
-	flag.StringVar(&b.profiles, "profiles", "", "a folder for our controller's CPU and heap profiles at scale")
+	flag.StringVar(&b.profiles, "profiles", "", "a folder for our build's CPU and heap profiles")
 	flag.Parse()
 	chosen := strings.Split(*only, ",")
 	for _, name := range chosen {

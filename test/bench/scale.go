@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/argocd-keyless/argocd-keyless/test/e2e/fleet"
 )
 
@@ -131,7 +133,7 @@ func (s *scaleRun) measure(ctx context.Context, of build) error {
 	}
 	s.table.set(s.size.String()+": steady", target, of, "%s", figure)
 	if of.name == oursName && s.profiles != "" {
-		if err := errors.Join(s.saveProfile("profile?seconds=20", "cpu"), s.saveProfile("heap", "heap")); err != nil {
+		if err := errors.Join(s.saveProfile(controller, "profile?seconds=20", "cpu"), s.saveProfile(controller, "heap", "heap")); err != nil {
 			return err
 		}
 	}
@@ -176,8 +178,12 @@ func (s *scaleRun) measureFirstStatuses(ctx context.Context, of build, began tim
 // measureList times the whole command, without the controller's load.
 func (s *scaleRun) measureList(ctx context.Context, of build) error {
 	s.argo.Controller.Kill()
+	var profiling errgroup.Group
+	if s.profiles != "" {
+		profiling.Go(func() error { return s.saveProfile(s.argo.Server, "profile?seconds=10", "list-"+of.name) })
+	}
 	var times []time.Duration
-	for range 11 {
+	for range 31 {
 		began := time.Now()
 		if _, err := s.argo.CLI().Run(ctx, "cluster", "list"); err != nil {
 			return err
@@ -186,15 +192,15 @@ func (s *scaleRun) measureList(ctx context.Context, of build) error {
 	}
 	slices.Sort(times)
 	s.table.set(s.size.String()+": `argocd cluster list`", "stock's time", of, "%s", wait{times[len(times)/2], true})
-	return nil
+	return profiling.Wait()
 }
 
-func (s *scaleRun) saveProfile(query, kind string) error {
-	response, err := http.Get(strings.TrimSuffix(s.argo.Controller.MetricsURL, "/metrics") + "/debug/pprof/" + query)
+func (s *scaleRun) saveProfile(of *fleet.Process, query, kind string) error {
+	response, err := http.Get(strings.TrimSuffix(of.MetricsURL, "/metrics") + "/debug/pprof/" + query)
 	if err != nil {
 		return err
 	}
 	content, err := io.ReadAll(response.Body)
 	path := filepath.Join(s.profiles, fmt.Sprintf("%d-%d-%s.pprof", s.size.clusters, s.size.apps, kind))
-	return errors.Join(err, response.Body.Close(), os.MkdirAll(s.profiles, 0o750), os.WriteFile(path, content, 0o600))
+	return errors.Join(err, response.Body.Close(), os.WriteFile(path, content, 0o600))
 }
