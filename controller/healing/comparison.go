@@ -1,12 +1,10 @@
 package healing
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/argoproj/argo-cd/v2/pkg/apis/application/v1alpha1"
 	"github.com/argoproj/gitops-engine/pkg/health"
-	synccommon "github.com/argoproj/gitops-engine/pkg/sync/common"
 
 	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
 )
@@ -27,17 +25,6 @@ func Compare(app *v1alpha1.Application, err error) Comparison {
 // rendered, so none are found.
 func (c Comparison) HasPostDeleteHooks(found bool) bool {
 	return found || c.blindness != nil && c.app.HasPostDeleteFinalizer()
-}
-
-// Holds makes a sync that has begun wait for its cluster. To fail it would leave it half applied, and
-// a retry would run its hooks again.
-func (c Comparison) Holds(sync *v1alpha1.OperationState) bool {
-	if c.blindness == nil || !c.blindness.Reason.Transient() || sync.Phase != synccommon.OperationRunning || len(sync.SyncResult.Resources) == 0 {
-		return false
-	}
-	// The cause's own text can vary, and each change would queue the app again.
-	sync.Message = fmt.Sprintf("waiting for the cluster to return (%s)", c.blindness.Reason)
-	return true
 }
 
 // Statuses makes the app's health Unknown, and returns its resources as Unknown: not as Missing, and

@@ -115,6 +115,9 @@ func (m *Monitor) MarkAway(err error) {
 	m.fail(cause)
 }
 
+// Check looks at the cluster now, and starts an outage if it is away. It does not block.
+func (m *Monitor) Check() { m.suspect() }
+
 // RetryNow cuts the back-off short. It does not overrule Retry-After.
 func (m *Monitor) RetryNow() {
 	select {

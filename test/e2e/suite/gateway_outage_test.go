@@ -143,7 +143,22 @@ func TestOutageFailsASyncWithItsCause(t *testing.T) {
 
 func TestOutageHoldsASyncThatHasBegun(t *testing.T) {
 	t.Parallel()
-	g := newGatewayRig(t, fleet.GatewayOptions{Name: "outage-waves", Unprobed: true})
+	for name, begin := range map[string]func(*gatewayRig){
+		"known": func(g *gatewayRig) {
+			g.SetMode(gateway.AgentAway)
+			g.waitForLog("Cluster is away")
+		},
+		"unnoticed": func(g *gatewayRig) { g.SetMode(gateway.AgentAwayUnnoticed) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			newGatewayRig(t, fleet.GatewayOptions{Name: "outage-waves-" + name, Unprobed: true}).holdASync(begin)
+		})
+	}
+}
+
+func (g *gatewayRig) holdASync(beginOutage func(*gatewayRig)) {
+	t := g.t
 	// The first wave is Progressing until its load balancer has an address.
 	g.start(fleet.App{Automated: true}, "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {type: LoadBalancer, ports: [{port: 80}]}}",
 		`{apiVersion: v1, kind: ConfigMap, metadata: {name: second, annotations: {argocd.argoproj.io/sync-wave: "1"}}, data: {value: git}}`)
@@ -154,16 +169,17 @@ func TestOutageHoldsASyncThatHasBegun(t *testing.T) {
 	}
 	says("waiting for healthy state")
 
-	g.SetMode(gateway.AgentAway)
-	g.waitForLog("Cluster is away")
+	beginOutage(g)
 	g.refresh()
 	assert.Equal(t, "Running", says("waiting for the cluster to return").OperationState.Phase)
+	g.waitForLog("Cluster is away")
 
 	fleettest.Must(spoke.Client.CoreV1().Services(g.Name).Patch(t.Context(), "web", types.MergePatchType,
 		[]byte(`{"status": {"loadBalancer": {"ingress": [{"ip": "192.0.2.1"}]}}}`), metav1.PatchOptions{}, "status"))(t)
 	g.SetMode(gateway.Up)
 	g.waitForValue("second", "git")
-	assert.NotContains(t, says("successfully synced").OperationState.Message, "retried")
+	operation, _, _ := unstructured.NestedMap(says("successfully synced").Object.Object, "status", "operationState")
+	assert.NotContains(t, operation, "retryCount")
 }
 
 func TestOutageHoldsUpAnAppsDeletion(t *testing.T) {
