@@ -2,17 +2,13 @@ package healing
 
 import (
 	"fmt"
-	"net/http"
 	"strings"
-	"sync/atomic"
 
 	"github.com/argoproj/argo-cd/v2/pkg/apis/application/v1alpha1"
 	clustercache "github.com/argoproj/gitops-engine/pkg/cache"
 	synccommon "github.com/argoproj/gitops-engine/pkg/sync/common"
-	"k8s.io/client-go/rest"
 
 	"github.com/argocd-keyless/argocd-keyless/pkg/diagnosis"
-	"github.com/argocd-keyless/argocd-keyless/pkg/probe"
 )
 
 // invalidTasks is in gitops-engine's message when it cannot look a sync's kinds up. That comes
@@ -29,7 +25,10 @@ func (c Comparison) Holds(sync *v1alpha1.OperationState) bool {
 	return true
 }
 
-func isOutage(cause *diagnosis.Error) bool { return cause != nil && cause.Reason.Transient() }
+// isOutage leaves out what a cluster that answers has refused, which waiting does not mend.
+func isOutage(cause *diagnosis.Error) bool {
+	return cause != nil && (cause.Reason.Transient() || cause.Stage == diagnosis.Network || cause.Stage == diagnosis.Authentication)
+}
 
 func hasBegun(sync *v1alpha1.OperationState) bool {
 	return sync.Phase == synccommon.OperationRunning && len(sync.SyncResult.Resources) > 0
@@ -43,62 +42,34 @@ func hold(sync *v1alpha1.OperationState, cause *diagnosis.Error) {
 // Resumption is one more look at a sync that has begun. It holds the sync through an outage that
 // the comparison before it did not know of yet.
 type Resumption struct {
-	sync, before *v1alpha1.OperationState
-	cacheFailure *diagnosis.Error
-	unanswered   atomic.Pointer[diagnosis.Error]
+	// ReachedEngine is set from the moment that the look may change the cluster.
+	ReachedEngine bool
+	sync, before  *v1alpha1.OperationState
 }
 
-// Resume follows the requests that are made with config.
-func Resume(sync *v1alpha1.OperationState, config *rest.Config) *Resumption {
+// Resume notes the state to go back to.
+func Resume(sync *v1alpha1.OperationState) *Resumption {
 	r := &Resumption{sync: sync}
 	if hasBegun(sync) {
 		r.before = sync.DeepCopy()
-		explained := rest.CopyConfig(config)
-		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return &resumptionTransport{r, explained, next} })
 	}
 	return r
 }
 
-// NoteCache takes the error from reading the cluster's cache, which comes before any change.
-func (r *Resumption) NoteCache(err error) { r.cacheFailure = diagnosis.From(err) }
-
-// End takes back a failure that an outage caused before anything was changed.
+// End takes back a failure that changed nothing, if the cluster is away. The cache is the judge of
+// that, since it is what brings the app up again afterwards.
 func (r *Resumption) End(cacheOf func(server string) (clustercache.ClusterCache, error), server string) {
-	cause := r.cacheFailure
-	if r.sync.Phase == synccommon.OperationFailed && strings.Contains(r.sync.Message, invalidTasks) {
-		cause = r.unanswered.Load()
-	}
-	if r.before == nil || !isOutage(cause) {
+	failed := r.sync.Phase.Completed() && !r.sync.Phase.Successful()
+	if r.before == nil || !failed || r.ReachedEngine && !strings.Contains(r.sync.Message, invalidTasks) {
 		return
 	}
-	*r.sync = *r.before
-	hold(r.sync, cause)
-	// A cache that knows of the outage brings the app up again at its end.
-	unaware, _ := cacheOf(server)
-	if cache, ok := unaware.(*Cache); ok {
-		cache.currentLink().monitor.Check()
+	found, err := cacheOf(server)
+	cause := diagnosis.From(err)
+	if cache, ok := found.(*Cache); ok {
+		cause = cache.currentLink().monitor.Check()
+	}
+	if isOutage(cause) {
+		*r.sync = *r.before
+		hold(r.sync, cause)
 	}
 }
-
-type resumptionTransport struct {
-	resumption *Resumption
-	config     *rest.Config
-	next       http.RoundTripper
-}
-
-func (t *resumptionTransport) RoundTrip(req *http.Request) (*http.Response, error) {
-	resp, err := t.next.RoundTrip(req)
-	failure := err
-	if err == nil && resp.StatusCode >= http.StatusTooManyRequests {
-		// The API server's own 503 is for one aggregated API, which may never return.
-		if answer := probe.ReadAnswer(resp); !answer.FromKubernetes {
-			failure = answer.Err()
-		}
-	}
-	if failure != nil {
-		t.resumption.unanswered.Store(probe.Explain(failure, t.config))
-	}
-	return resp, err
-}
-
-func (t *resumptionTransport) WrappedRoundTripper() http.RoundTripper { return t.next }

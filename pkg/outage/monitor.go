@@ -115,8 +115,12 @@ func (m *Monitor) MarkAway(err error) {
 	m.fail(cause)
 }
 
-// Check looks at the cluster now, and starts an outage if it is away. It does not block.
-func (m *Monitor) Check() { m.suspect() }
+// Check looks at the cluster now, and returns why it is away, or nil.
+func (m *Monitor) Check() *diagnosis.Error {
+	<-m.suspect()
+	cause, _ := m.Away()
+	return cause
+}
 
 // RetryNow cuts the back-off short. It does not overrule Retry-After.
 func (m *Monitor) RetryNow() {

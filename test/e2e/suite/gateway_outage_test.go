@@ -148,6 +148,12 @@ func TestOutageHoldsASyncThatHasBegun(t *testing.T) {
 			g.SetMode(gateway.AgentAway)
 			g.waitForLog("Cluster is away")
 		},
+		"rejected": func(g *gatewayRig) {
+			rejected := g.Entry
+			rejected.Config = `{"bearerToken": "ya29.revoked"}`
+			require.NoError(g.t, g.argo.ApplyClusterSecret(g.t.Context(), rejected))
+			g.waitForLog("Cluster is away")
+		},
 		"unnoticed": func(g *gatewayRig) { g.SetMode(gateway.AgentAwayUnnoticed) },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -177,6 +183,7 @@ func (g *gatewayRig) holdASync(beginOutage func(*gatewayRig)) {
 	fleettest.Must(spoke.Client.CoreV1().Services(g.Name).Patch(t.Context(), "web", types.MergePatchType,
 		[]byte(`{"status": {"loadBalancer": {"ingress": [{"ip": "192.0.2.1"}]}}}`), metav1.PatchOptions{}, "status"))(t)
 	g.SetMode(gateway.Up)
+	require.NoError(t, g.Add(t.Context()))
 	g.waitForValue("second", "git")
 	operation, _, _ := unstructured.NestedMap(says("successfully synced").Object.Object, "status", "operationState")
 	assert.NotContains(t, operation, "retryCount")
