@@ -16,6 +16,8 @@ import (
 // shortestRenewal keeps a cluster with a wrong clock from being asked for tokens without pause.
 const shortestRenewal = time.Minute
 
+const revokeTime = 15 * time.Second
+
 // connect gives the entry its server and config. On failure it leaves the entry as it was.
 func (r *reconciler) connect(ctx context.Context, s *subject, settings settings, entry *corev1.Secret) error {
 	mode, err := r.Rules.ModeFor(s.object.GetAnnotations())
@@ -139,6 +141,9 @@ func (o Options) renewalTime(entry *corev1.Secret) time.Time {
 
 // revoke removes an account that no entry uses any more. It tries once: the last token expires anyway.
 func (r *reconciler) revoke(ctx context.Context, s *subject) {
+	// The pass may have failed for running out of time.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), revokeTime)
+	defer cancel()
 	if err := r.removeAccount(ctx, s); err != nil {
 		r.reporter.warn(s, reasonAccountLeft, fmt.Sprintf("ServiceAccount %s/%s stays in the workload cluster: %v", workload.Namespace, r.accountName(s.source), err))
 	}

@@ -85,7 +85,7 @@ func (e *entries) claiming(ctx context.Context, name, server string) ([]corev1.S
 	return found, hubError("listing the entries", err)
 }
 
-// checkFree reports an entry of someone else that has the source's name or this server.
+// checkFree reports an entry of someone else that has the source's name, its Secret's name or this server.
 func (e *entries) checkFree(ctx context.Context, source registration.Source, server string) error {
 	server = registration.CanonicalServer(server)
 	rivals, err := e.claiming(ctx, source.EntryName(), server)
@@ -98,7 +98,18 @@ func (e *entries) checkFree(ctx context.Context, source registration.Source, ser
 		}
 		return conflict("Secret %s/%s also registers a cluster named %s", e.namespace, rival.Name, source.EntryName())
 	}
+	// An entry that an admin has taken over may still use the source's ServiceAccount.
+	var namesake corev1.Secret
+	if e.client.Get(ctx, client.ObjectKey{Namespace: e.namespace, Name: source.SecretName()}, &namesake) == nil {
+		if owner, owned := ownerOf(&namesake); !owned || owner != source {
+			return e.taken(source)
+		}
+	}
 	return err
+}
+
+func (e *entries) taken(source registration.Source) error {
+	return conflict("Secret %s/%s exists and is not this source's entry", e.namespace, source.SecretName())
 }
 
 func conflict(format string, args ...any) error {
@@ -127,7 +138,7 @@ func (e *entries) save(ctx context.Context, source registration.Source, current,
 		err = e.client.Update(ctx, wanted, client.FieldOwner(Name))
 	}
 	if apierrors.IsAlreadyExists(err) {
-		return conflict("Secret %s/%s exists and is not this source's entry", e.namespace, wanted.Name)
+		return e.taken(source)
 	} else if err != nil {
 		return hubError("writing the entry", err)
 	}

@@ -23,6 +23,7 @@ func TestKeysOfTheSecret(t *testing.T) {
 		{"server", "https://ABC.eks.amazonaws.com:443?scope=a", "https://ABC.eks.amazonaws.com:443?scope=a", ""},
 		{"server", server + "?key=team-a", server + "?key=team-a", ""},
 		{"server", server + "?api_key=hunter2", server + "?api_key=xxxxx", ""},
+		{"server", server + "?subscription-key=hunter2", server + "?subscription-key=xxxxx", ""},
 		{"name", "\ufeffprod\n", "prod", forgiven},
 		{"name", "", "", ""},
 		{"name", "admin@prod", "admin@prod", ""},

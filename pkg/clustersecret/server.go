@@ -14,7 +14,7 @@ import (
 const standInDomain = ".secret.invalid"
 
 // secretParameter leaves a bare key alone, since ?key=a and ?key=b must stay two clusters.
-var secretParameter = regexp.MustCompile(`(?i)([?&#][\w-]*(?:token|password|secret|(?:api|access|private|secret)[_-]?key)=)[^&]+`)
+var secretParameter = regexp.MustCompile(`(?i)([?&#](?:[\w-]*(?:token|password|secret)|[\w-]+key)=)[^&]+`)
 
 // Server returns the URL by which a Secret's cluster is known. A Secret with no usable one gets a
 // stand-in made from its own name, so that it can be listed and removed, and collides with no other.

@@ -7,7 +7,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -107,8 +106,6 @@ func TestRegistrarLeavesOthersEntriesAlone(t *testing.T) {
 	r.requireNoEntry("same-server")
 	r.requireNoEntry("same-name")
 	assert.Zero(t, relay.Accepted())
-	_, err := spoke.Client.CoreV1().ServiceAccounts("kube-system").Get(t.Context(), r.account("same-secret"), metav1.GetOptions{})
-	assert.True(t, apierrors.IsNotFound(err), "an account that no entry records is left behind (%v)", err)
 
 	// Nor does an entry move onto a server that is taken.
 	own, entry := r.register("mover")
@@ -128,6 +125,23 @@ func TestRegistrarLeavesOthersEntriesAlone(t *testing.T) {
 	r.foreignEntry("latecomer", "late", relay.URL)
 	r.event("same-server", "EntryConflict", "latecomer")
 	r.requireSame(entry)
+}
+
+func TestRegistrarRemovesOnlyAnAccountThatNothingUses(t *testing.T) {
+	t.Parallel()
+	r, accounts := newRegistrarRig(t, "reg-orphan"), spoke.Client.CoreV1().ServiceAccounts("kube-system")
+	// This is no cluster Secret, so it shows only when the entry is written.
+	fleettest.Must(r.entries().Create(t.Context(), &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: r.secretName("blocked")}}, metav1.CreateOptions{}))(t)
+	r.create(fleet.CAPICluster{Name: "blocked"})
+	r.event("blocked", "EntryConflict", "is not this source's entry")
+	awaitRegistrarRemoval(t, accounts.Get, r.account("blocked"))
+
+	_, entry := r.register("taken")
+	delete(entry.Annotations, "argocd-keyless/source")
+	entry.Data["name"], entry.Data["server"] = []byte("mine"), []byte(fleettest.NewRelay(t, spoke).URL)
+	fleettest.Must(r.entries().Update(t.Context(), entry, metav1.UpdateOptions{}))(t)
+	r.event("taken", "EntryConflict", "is not this source's entry")
+	fleettest.Must(accounts.Get(t.Context(), r.account("taken"), metav1.GetOptions{}))(t)
 }
 
 func TestRegistrarGivesOneServerOneEntry(t *testing.T) {
