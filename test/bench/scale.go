@@ -8,11 +8,8 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/argocd-keyless/argocd-keyless/test/e2e/fleet"
 )
@@ -57,10 +54,8 @@ func measureScale(ctx context.Context, b *bench) error {
 			if err := s.growTo(ctx, next); err != nil {
 				return err
 			}
-			for _, of := range b.builds {
-				if err := s.measure(ctx, of); err != nil {
-					return fmt.Errorf("%s, %s: %w", next, of.name, err)
-				}
+			if err := s.measureBuilds(ctx); err != nil {
+				return fmt.Errorf("%s: %w", next, err)
 			}
 		}
 		argo.Stop()
@@ -98,10 +93,25 @@ func (s *scaleRun) growTo(ctx context.Context, next size) error {
 	return err
 }
 
+func (s *scaleRun) measureBuilds(ctx context.Context) error {
+	for i, of := range s.builds {
+		if err := s.measure(ctx, of); err != nil {
+			return fmt.Errorf("%s: %w", of.name, err)
+		}
+		// Each build's statuses wait for the lists in a database of their own.
+		s.argo.Controller.Kill()
+		s.argo.Redis.SwapDB(0, databaseOf(i))
+	}
+	if s.size.clusters == 0 {
+		return nil
+	}
+	return s.measureLists(ctx)
+}
+
 func (s *scaleRun) measure(ctx context.Context, of build) error {
 	controller := s.argo.Controller
 	controller.Kill()
-	s.argo.Redis.FlushAll()
+	s.argo.Redis.DB(0).FlushDB()
 	began := time.Now()
 	if err := s.argo.SwitchBinary(ctx, of.binary); err != nil {
 		return err
@@ -133,11 +143,9 @@ func (s *scaleRun) measure(ctx context.Context, of build) error {
 	}
 	s.table.set(s.size.String()+": steady", target, of, "%s", figure)
 	if of.name == oursName && s.profiles != "" {
-		if err := errors.Join(s.saveProfile(controller, "profile?seconds=20", "cpu"), s.saveProfile(controller, "heap", "heap")); err != nil {
-			return err
-		}
+		return errors.Join(s.saveProfile(controller, "profile?seconds=20", "cpu"), s.saveProfile(controller, "heap", "heap"))
 	}
-	return s.measureList(ctx, of)
+	return nil
 }
 
 func (s *scaleRun) measureFirstStatuses(ctx context.Context, of build, began time.Time) error {
@@ -173,26 +181,6 @@ func (s *scaleRun) measureFirstStatuses(ctx context.Context, of build, began tim
 	s.table.set(s.size.String()+": start to every healthy one Successful", "30 s", of, "%s", all)
 	s.table.set(s.size.String()+": a new Secret to Successful", "1 s", of, "%s", spread(waits))
 	return nil
-}
-
-// measureList times the whole command, without the controller's load.
-func (s *scaleRun) measureList(ctx context.Context, of build) error {
-	s.argo.Controller.Kill()
-	var profiling errgroup.Group
-	if s.profiles != "" {
-		profiling.Go(func() error { return s.saveProfile(s.argo.Server, "profile?seconds=10", "list-"+of.name) })
-	}
-	var times []time.Duration
-	for range 31 {
-		began := time.Now()
-		if _, err := s.argo.CLI().Run(ctx, "cluster", "list"); err != nil {
-			return err
-		}
-		times = append(times, time.Since(began))
-	}
-	slices.Sort(times)
-	s.table.set(s.size.String()+": `argocd cluster list`", "stock's time", of, "%s", wait{times[len(times)/2], true})
-	return profiling.Wait()
 }
 
 func (s *scaleRun) saveProfile(of *fleet.Process, query, kind string) error {

@@ -30,6 +30,8 @@ type ComponentSpec struct {
 	Component Component
 	// Instance tells several processes of one component apart.
 	Instance int
+	// Binary, if set, is another argocd than the installation's.
+	Binary string
 	// Args must bind every listener to loopback; see FreePort.
 	Args []string
 	// Env is added to the scrubbed environment and, unlike ArgoCDOptions.Env, outlives RestartWithEnv.
@@ -70,6 +72,9 @@ func (a *ArgoCD) StartComponent(ctx context.Context, spec ComponentSpec) (*Proce
 		}, a.configPaths(), spec.Env),
 		extraEnv: a.options.Env[spec.Component],
 		ready:    answersOK(readyURL),
+	}
+	if spec.Binary != "" {
+		process.command[0], process.baseEnv = spec.Binary, append(process.baseEnv, "ARGOCD_BINARY_NAME="+component)
 	}
 	return process, a.fleet.launch(ctx, process)
 }
@@ -155,10 +160,13 @@ func (a *ArgoCD) StartTLSServer(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	spec.Instance, spec.ReadyURL = len(a.Servers), ""
+	spec.Instance, spec.ReadyURL = a.nextServer(), ""
 	_, err = a.StartComponent(ctx, spec)
 	return address, err
 }
+
+// nextServer numbers a server that starts after the installation.
+func (a *ArgoCD) nextServer() int { return len(a.Servers) + int(a.laterServers.Add(1)) }
 
 func (a *ArgoCD) serverSpec(instance int) (ComponentSpec, error) {
 	spec, address, err := a.tlsServerSpec()

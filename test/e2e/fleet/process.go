@@ -123,6 +123,14 @@ func (p *Process) Kill() {
 	p.killLocked()
 }
 
+// Retire kills the process for good: the fleet no longer lists it.
+func (p *Process) Retire() {
+	p.Kill()
+	p.fleet.mu.Lock()
+	defer p.fleet.mu.Unlock()
+	p.fleet.processes = slices.DeleteFunc(p.fleet.processes, func(other *Process) bool { return other == p })
+}
+
 func (p *Process) killLocked() {
 	if p.runningLocked() {
 		_ = killGroup(p.pid) // fails only if it has just ended

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -77,6 +78,8 @@ type CLI struct {
 	user  string
 	env   []string
 	stdin string
+	// binary, if set, is another argocd than the installation's.
+	binary string
 }
 
 // WithEnv returns a CLI with more environment, such as a KUBECONFIG.
@@ -111,7 +114,7 @@ func (c CLI) Run(ctx context.Context, args ...string) (Result, error) {
 	defer context.AfterFunc(fleet.lifetime, cancel)()
 
 	var stdout, stderr strings.Builder
-	cmd := exec.CommandContext(ctx, c.argo.CLIPath, args...)
+	cmd := exec.CommandContext(ctx, cmp.Or(c.binary, c.argo.CLIPath), args...)
 	cmd.Dir, cmd.Env = dir, slices.Concat(env, []string{c.argo.pathVariable()}, c.env)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(c.stdin), &stdout, &stderr
 	cmd.SysProcAttr = childAttributes()

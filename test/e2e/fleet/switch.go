@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"os"
+	"strconv"
 )
 
 // SwitchBinary restarts the installation's processes from another argocd, as changing the image
@@ -23,4 +24,19 @@ func (a *ArgoCD) SwitchBinary(ctx context.Context, binary string) error {
 		restarts = append(restarts, process.Restart)
 	}
 	return Parallel(ctx, restarts...)
+}
+
+// StartServerOf starts one more argocd-server from another argocd, with a Redis database of its own.
+// It returns that argocd's CLI, logged in to it.
+func (a *ArgoCD) StartServerOf(ctx context.Context, binary string, database int) (*Process, CLI, error) {
+	spec, address, err := a.tlsServerSpec()
+	if err != nil {
+		return nil, CLI{}, err
+	}
+	spec.Binary, spec.Instance = binary, a.nextServer()
+	spec.Args = append(spec.Args, "--insecure", "--redisdb="+strconv.Itoa(database))
+	server, err := a.StartComponent(ctx, spec)
+	cli := a.CLI().WithEnv("ARGOCD_SERVER=" + address)
+	cli.binary = binary
+	return server, cli, err
 }
