@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/alicebob/miniredis/v2"
@@ -68,7 +67,6 @@ type ArgoCD struct {
 	repoPort       int
 	redisAddr      string
 	stopRedisClock context.CancelFunc
-	laterServers   atomic.Int32
 }
 
 // StartArgoCD installs Argo CD on the hub, and returns when it is ready and admin is logged in.

@@ -160,13 +160,10 @@ func (a *ArgoCD) StartTLSServer(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	spec.Instance, spec.ReadyURL = a.nextServer(), ""
+	spec.ReadyURL = ""
 	_, err = a.StartComponent(ctx, spec)
 	return address, err
 }
-
-// nextServer numbers a server that starts after the installation.
-func (a *ArgoCD) nextServer() int { return len(a.Servers) + int(a.laterServers.Add(1)) }
 
 func (a *ArgoCD) serverSpec(instance int) (ComponentSpec, error) {
 	spec, address, err := a.tlsServerSpec()
@@ -179,6 +176,7 @@ func (a *ArgoCD) tlsServerSpec() (spec ComponentSpec, address string, err error)
 	err = assignPorts(&port, &metrics)
 	return ComponentSpec{
 		Component: Server,
+		Instance:  port, // for a server that starts after the installation's own
 		Args: []string{
 			"--address=" + loopback, "--port=" + strconv.Itoa(port),
 			"--metrics-address=" + loopback, "--metrics-port=" + strconv.Itoa(metrics),

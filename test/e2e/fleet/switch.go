@@ -33,7 +33,7 @@ func (a *ArgoCD) StartServerOf(ctx context.Context, binary string, database int)
 	if err != nil {
 		return nil, CLI{}, err
 	}
-	spec.Binary, spec.Instance = binary, a.nextServer()
+	spec.Binary = binary
 	spec.Args = append(spec.Args, "--insecure", "--redisdb="+strconv.Itoa(database))
 	server, err := a.StartComponent(ctx, spec)
 	cli := a.CLI().WithEnv("ARGOCD_SERVER=" + address)
