@@ -25,7 +25,7 @@ func (c Comparison) Holds(sync *v1alpha1.OperationState) bool {
 	return true
 }
 
-// isOutage leaves out what a cluster that answers has refused, which waiting does not mend.
+// isOutage counts a 401, as the cache does, but no missing right and no refusal by a cloud.
 func isOutage(cause *diagnosis.Error) bool {
 	return cause != nil && (cause.Reason.Transient() || cause.Stage == diagnosis.Network || cause.Stage == diagnosis.Authentication)
 }
