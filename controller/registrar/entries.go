@@ -61,13 +61,18 @@ func ownerOf(entry *corev1.Secret) (registration.Source, bool) {
 	return source, valid && source.SecretName() == entry.Name
 }
 
+func owns(source registration.Source, entry *corev1.Secret) bool {
+	owner, owned := ownerOf(entry)
+	return owned && owner == source
+}
+
 // ownedBy returns the source's entry, or nil.
 func (e *entries) ownedBy(ctx context.Context, source registration.Source) (*corev1.Secret, error) {
 	entry := &corev1.Secret{}
 	if err := e.client.Get(ctx, client.ObjectKey{Namespace: e.namespace, Name: source.SecretName()}, entry); err != nil {
 		return nil, hubError("reading the entry", client.IgnoreNotFound(err))
 	}
-	if owner, owned := ownerOf(entry); !owned || owner != source {
+	if !owns(source, entry) {
 		return nil, nil
 	}
 	return entry, nil
@@ -90,7 +95,7 @@ func (e *entries) checkFree(ctx context.Context, source registration.Source, ser
 	server = registration.CanonicalServer(server)
 	rivals, err := e.claiming(ctx, source.EntryName(), server)
 	for _, rival := range rivals {
-		if owner, owned := ownerOf(&rival); owned && owner == source {
+		if owns(source, &rival) {
 			continue
 		}
 		if serverOf(&rival) == server {
@@ -100,10 +105,8 @@ func (e *entries) checkFree(ctx context.Context, source registration.Source, ser
 	}
 	// An entry that an admin has taken over may still use the source's ServiceAccount.
 	var namesake corev1.Secret
-	if e.client.Get(ctx, client.ObjectKey{Namespace: e.namespace, Name: source.SecretName()}, &namesake) == nil {
-		if owner, owned := ownerOf(&namesake); !owned || owner != source {
-			return e.taken(source)
-		}
+	if e.client.Get(ctx, client.ObjectKey{Namespace: e.namespace, Name: source.SecretName()}, &namesake) == nil && !owns(source, &namesake) {
+		return e.taken(source)
 	}
 	return err
 }
